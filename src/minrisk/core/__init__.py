@@ -1,0 +1,1 @@
+"""Blocks, moments, input checks, folds and error types."""

@@ -1,0 +1,36 @@
+"""The errors that a user can mend, and the wording that they share."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Data, a file or an option cannot be used. The message names the cause and the remedy."""
+
+
+class CellError(InputError):
+    """One cell cannot be used. `row` counts from 0; messages count from 1."""
+
+    def __init__(self, row: int, column: int | str, problem: str) -> None:
+        super().__init__(row, column, problem)
+        self.row, self.column, self.problem = row, column, problem
+
+    def __str__(self) -> str:
+        return self.at(f"row {self.row + 1}")
+
+    def at(self, place: str) -> str:
+        """The message, with the row described by the caller, such as by its line in a file."""
+        column = repr(self.column) if isinstance(self.column, str) else self.column + 1
+        return f"{place}, column {column}: {self.problem}"
+
+
+def listed(names: Iterable[object], most: int = 30) -> str:
+    """Names for a message: quoted, so that stray spaces and control codes show."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    """Refuse an option that is not one of its choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {listed(choices)}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""From class evidence to posteriors, and from posteriors to actions."""

@@ -1,0 +1,1 @@
+"""Covariance factors, metrics and the neighbour index."""

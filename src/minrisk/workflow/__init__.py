@@ -1,0 +1,1 @@
+"""From a table to a rule and its file."""
