@@ -1,0 +1,35 @@
+"""The cells of a file as they lie, before anything is known of the table among them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Grid:
+    """String cells, unpadded and null where empty, with each row's line and count of fields."""
+
+    path: Path
+    cells: pl.DataFrame
+    lines: NDArray[np.intp]
+    fields: NDArray[np.intp]
+
+    def place(self, row: int) -> str:
+        return f"{self.path}, line {self.lines[row]}"
+
+    def take(self, rows: NDArray[np.intp]) -> "Grid":
+        """The given rows, which are in rising order."""
+        unbroken = len(rows) > 0 and rows[-1] - rows[0] + 1 == len(rows)
+        cells = self.cells.slice(int(rows[0]), len(rows)) if unbroken else self.cells[rows]
+        return Grid(self.path, cells, self.lines[rows], self.fields[rows])
+
+    def filled(self) -> NDArray[np.intp]:
+        """How many cells of each row hold something."""
+        counts = np.full(self.cells.height, self.cells.width, np.intp)
+        for column in self.cells:
+            if column.null_count():
+                counts -= column.is_null().to_numpy()
+        return counts
