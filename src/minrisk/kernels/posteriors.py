@@ -1,0 +1,81 @@
+"""Bayes' rule over rows of log evidence (n, K).
+
+A row with no finite evidence for any possible class says nothing, and gets the priors.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from minrisk.kernels.compiler import Matrix, OutIndices, OutMatrix, Vector, inline, kernel
+from minrisk.kernels.exponential import exp
+from minrisk.kernels.tile import LANES, add_lanes, filled, load_first, store_first
+
+_BATCH = 128
+
+
+@inline
+def _largest(evidence: Matrix, i: int, log_priors: Vector) -> tuple[int, float]:
+    best, top = 0, -np.inf
+    for k in range(len(log_priors)):
+        score = evidence[i, k] + log_priors[k]
+        best, top = (k, score) if score > top else (best, top)
+    return best, top
+
+
+@inline
+def _first_largest(values: Vector) -> int:
+    best = 0
+    for k in range(len(values)):
+        best = k if values[k] > values[best] else best
+    return best
+
+
+@inline
+def row_sum(values: Any, i: int) -> float:
+    classes, total = values.shape[1], filled(0.0)
+    for k in range(0, classes, LANES):
+        total = total + load_first(values, i * classes + k, classes - k)
+    return float(add_lanes(total))
+
+
+@kernel
+def most_probable(evidence: Matrix, log_priors: Vector, out: OutIndices) -> None:
+    """The first class of greatest posterior."""
+    likeliest = _first_largest(log_priors)
+    for i in range(len(evidence)):
+        best, top = _largest(evidence, i, log_priors)
+        out[i] = best if np.isfinite(top) else likeliest
+
+
+@kernel
+def normalise(evidence: Matrix, log_priors: Vector, logs: bool, out: OutMatrix) -> None:
+    """Posteriors, or their logarithms, which stay exact where a posterior underflows."""
+    n, classes = evidence.shape
+    odds = np.empty((_BATCH, classes))
+    likeliest = _first_largest(log_priors)
+    for first in range(0, n, _BATCH):
+        count = min(_BATCH, n - first)
+        for i in range(first, first + count):
+            _, top = _largest(evidence, i, log_priors)
+            if np.isfinite(top):
+                for k in range(0, classes, LANES):
+                    scores = load_first(evidence, i * classes + k, classes - k)
+                    scores = scores + load_first(log_priors, k, classes - k)
+                    store_first(out, i * classes + k, classes - k, scores - top)
+            else:
+                for k in range(classes):
+                    out[i, k] = log_priors[k] - log_priors[likeliest]
+        for at in range(0, count * classes, LANES):
+            rest = count * classes - at
+            store_first(odds, at, rest, exp(load_first(out, first * classes + at, rest)))
+        for i in range(count):
+            total = row_sum(odds, i)
+            for k in range(0, classes, LANES):
+                at, rest = (first + i) * classes + k, classes - k
+                if logs:
+                    store_first(out, at, rest, load_first(out, at, rest) - np.log(total))
+                else:
+                    store_first(
+                        out, at, rest, load_first(odds, i * classes + k, rest) * (1 / total)
+                    )

@@ -1,0 +1,104 @@
+"""The k nearest rows found so far for each query, and the votes that they give.
+
+A search fills `distances` (squared) and `rows`, both (m, k), nearest first; rows that tie are in
+their original order. `tied` (m, K) counts, by class, the rows beyond those that tie with the
+k-th, so memory does not grow with the number of ties. With K = 0 they are not counted.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from minrisk.kernels.compiler import (
+    IndexMatrix,
+    Indices,
+    Matrix,
+    OutMatrix,
+    inline,
+    kernel,
+)
+
+# Squared distances within this ratio tie, so that rounding in a change of units splits no tie.
+TIE = 1 + 1e-12
+_NUDGE = 1 + 1e-12
+
+
+@inline
+def _is_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
+    if distance * TIE < other_distance:
+        return True
+    return distance <= other_distance * TIE and row < other_row
+
+
+@inline
+def offer(found: Any, labels: Indices, query: int, distance: float, row: int) -> None:
+    """Enter one row in the shortlist `found`, which is (distances, rows, tied)."""
+    distances, rows, tied = found
+    last = distances.shape[1] - 1
+    reach, outsider = distances[query, last], rows[query, last]
+    if _is_before(distance, row, reach, outsider):
+        slot = last
+        while slot and _is_before(distance, row, distances[query, slot - 1], rows[query, slot - 1]):
+            distances[query, slot] = distances[query, slot - 1]
+            rows[query, slot] = rows[query, slot - 1]
+            slot -= 1
+        distances[query, slot], rows[query, slot] = distance, row
+        if reach > distances[query, last] * TIE:
+            for k in range(tied.shape[1]):
+                tied[query, k] = 0
+        elif tied.shape[1] and outsider < len(labels):
+            tied[query, labels[outsider]] += 1
+    elif tied.shape[1] and distance <= reach * TIE:
+        tied[query, labels[row]] += 1
+
+
+@kernel
+def vote(
+    distances: Matrix,
+    rows: IndexMatrix,
+    tied: Matrix,
+    labels: Indices,
+    k: int,
+    worth: Matrix,
+    out: OutMatrix,
+) -> None:
+    """Posteriors from the k nearest of a shortlist, which may be longer.
+
+    A vote for class c counts `worth[i, c]`, or `worth[0, c]` for every query. If ties were counted,
+    the rows at the k-th distance share the votes that remain, and among classes that then tie,
+    those with the nearest member are nudged ahead. Every place in the shortlist must be filled.
+    """
+    (m, listed), classes = distances.shape, out.shape[1]
+    nearest, sharing = np.empty(classes), np.empty(classes)
+    share_ties = tied.shape[1] > 0
+    for i in range(m):
+        reach, remaining, sharers = distances[i, k - 1], k, 0.0
+        beyond = share_ties and distances[i, listed - 1] <= reach * TIE
+        for c in range(classes):
+            out[i, c], nearest[c], sharing[c] = 0.0, reach, tied[i, c] if beyond else 0.0
+            sharers += sharing[c]
+        for slot in range(listed if share_ties else k):
+            distance, c = distances[i, slot], labels[rows[i, slot]]
+            if not share_ties or distance * TIE < reach:
+                out[i, c] += 1
+                nearest[c] = min(nearest[c], distance)
+                remaining -= 1
+            elif distance <= reach * TIE:
+                sharing[c] += 1
+                sharers += 1
+        top, closest, total, values = 0.0, np.inf, 0.0, worth[i % len(worth)]
+        for c in range(classes):
+            out[i, c] = (out[i, c] + sharing[c] * remaining / max(sharers, 1.0)) * values[c]
+            top = max(top, out[i, c])
+        for c in range(classes):
+            if out[i, c] * _NUDGE >= top:
+                out[i, c], closest = top, min(closest, nearest[c])
+        leaders = 0
+        for c in range(classes):
+            leaders += out[i, c] == top
+        for c in range(classes):
+            if share_ties and leaders > 1 and out[i, c] == top and nearest[c] <= closest * TIE:
+                out[i, c] *= _NUDGE
+            total += out[i, c]
+        for c in range(classes):
+            out[i, c] /= total
