@@ -1,0 +1,86 @@
+"""What all our classifiers share: checks, blocks and the Bayes step."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from minrisk.core.arrays import Data, Floats, Integers, Labels
+from minrisk.core.blocks import fill_blocks
+from minrisk.core.errors import InputError
+from minrisk.core.inputs import Sample, check_rows
+from minrisk.kernels.posteriors import most_probable, normalise
+
+
+class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+    """A classifier whose log posterior is `_evidence` plus `_log_priors`, normalised.
+
+    Attributes
+    ----------
+    classes_ : (K,) array
+    priors_ : (K,) array
+    """
+
+    _stored: ClassVar[tuple[str, ...]] = ("classes_", "priors_")
+    classes_: Labels
+    priors_: Floats
+    n_features_in_: int
+
+    @abstractmethod
+    def _learn(self, sample: Sample) -> Self:
+        """Fit to checked rows. A class may have none."""
+
+    @abstractmethod
+    def _evidence(self, block: Floats) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def _log_priors(self) -> Floats: ...
+
+    @abstractmethod
+    def _block_size(self, rows: int) -> int: ...
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "priors_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _require_labels(self, y: Data) -> None:
+        if y is None:
+            name = type(self).__name__
+            raise InputError(f"{name} requires y to be passed, but the target y is None.")
+
+    def predict(self, X: Data) -> Labels:
+        """The most probable class of each row, (n,)."""
+        rows = check_rows(self, X)
+        predicted, log_priors = np.empty(len(rows), self.classes_.dtype), self._log_priors
+
+        def work(block: Floats, out: Labels) -> None:
+            chosen: Integers = np.empty(len(block), np.int64)
+            most_probable(self._evidence(block), log_priors, chosen)
+            out[:] = self.classes_[chosen]
+
+        fill_blocks(work, rows, predicted, size=self._block_size(len(rows)))
+        return predicted
+
+    def predict_proba(self, X: Data) -> Floats:
+        """Posteriors, (n, K), in the order of `classes_`."""
+        return self._posteriors(X, logs=False)
+
+    def predict_log_proba(self, X: Data) -> Floats:
+        """Log posteriors, (n, K), exact even where the posterior underflows."""
+        return self._posteriors(X, logs=True)
+
+    def _posteriors(self, X: Data, *, logs: bool) -> Floats:
+        rows = check_rows(self, X)
+        posteriors, log_priors = np.empty((len(rows), len(self.classes_))), self._log_priors
+
+        def work(block: Floats, out: Floats) -> None:
+            normalise(self._evidence(block), log_priors, logs, out)
+
+        fill_blocks(work, rows, posteriors, size=self._block_size(len(rows)))
+        return posteriors

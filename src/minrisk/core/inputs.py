@@ -1,0 +1,132 @@
+"""Input checks. Plain arrays take a short path, and scikit-learn validates the rest.
+
+Nothing here reads every cell: a kernel's own pass shows whether its input was finite.
+"""
+
+import sys
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_array, validate_data
+
+from minrisk.core.arrays import Data, Flags, Floats, Integers, Labels, Numbers, as_floats
+from minrisk.core.errors import CellError, InputError
+from minrisk.core.labels import encode
+
+_CONVERSION = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
+LARGEST = 1e150  # beyond this a sum of squares can overflow
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Checked training rows: X (n, d), each row's class number, and weights or None."""
+
+    X: Numbers
+    codes: Integers
+    classes: Labels
+    weights: Floats | None = None
+
+    def __getitem__(self, rows: Any) -> Self:
+        weights = None if self.weights is None else self.weights[rows]
+        return type(self)(self.X[rows], self.codes[rows], self.classes, weights)
+
+    def __add__(self, other: Self) -> Self:
+        X, codes = np.vstack([self.X, other.X]), np.hstack([self.codes, other.codes])
+        return type(self)(X, codes, self.classes, np.hstack([self.row_weights, other.row_weights]))
+
+    @property
+    def count(self) -> int:
+        """The number of rows that have any weight."""
+        return len(self.X) if self.weights is None else int(np.count_nonzero(self.weights))
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.X)) if self.weights is None else self.weights
+
+    @property
+    def class_weights(self) -> Floats:
+        return as_floats(np.bincount(self.codes, self.weights, len(self.classes)))
+
+
+def _is_plain(X: Data) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "fiub" and X.size > 0
+
+
+def as_matrix(X: Data) -> Numbers:
+    """Rows of numbers, for a caller that is not an estimator."""
+    matrix: Numbers = X if _is_plain(X) else check_array(X, **_CONVERSION)
+    return matrix
+
+
+def require_fitted(estimator: Any) -> None:
+    if not estimator.__sklearn_is_fitted__():
+        name = type(estimator).__name__
+        raise NotFittedError(f"This {name} instance is not fitted yet. Call 'fit' first.")
+
+
+def check_rows(estimator: Any, X: Data, *, reset: bool = False) -> Numbers:
+    """Rows of numbers with the columns that the estimator was fitted on, or records if `reset`."""
+    if not reset:
+        require_fitted(estimator)
+    if _is_plain(X) and "feature_names_in_" not in vars(estimator):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return as_matrix(X)
+    return np.asarray(validate_data(estimator, X, reset=reset, **_CONVERSION))
+
+
+def check_weights(sample_weight: Data, rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    weights = np.full(rows, weights) if weights.ndim == 0 else as_floats(weights)
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, expected ({rows},).")
+    if not 0 <= weights.min() <= weights.max() < np.inf:
+        raise InputError("Sample weights must be finite and not negative.")
+    if not weights.any():
+        raise InputError("Sample weights must contain at least one non-zero number.")
+    return weights
+
+
+def check_sample(
+    estimator: Any,
+    X: Data,
+    y: Data,
+    sample_weight: Data = None,
+    *,
+    classes: Labels | None = None,
+    reset: bool = True,
+) -> Sample:
+    """Training rows. Without labels they are one class, 0."""
+    rows = check_rows(estimator, X, reset=reset)
+    classes, codes = encode(np.zeros(len(rows), np.int64) if y is None else y, classes)
+    if len(codes) != len(rows):
+        raise InputError(f"X and y have inconsistent numbers of rows: {len(rows)}, {len(codes)}.")
+    return Sample(rows, codes, classes, check_weights(sample_weight, len(rows)))
+
+
+def check_batch(
+    estimator: Any, X: Data, y: Data, sample_weight: Data, classes: Data, more: bool
+) -> Sample:
+    """Training rows for `partial_fit`, whose first batch fixes the classes and the columns."""
+    known = None if classes is None else encode(classes)[0]
+    if more and known is not None and not np.array_equal(known, estimator.classes_):
+        raise InputError("`classes` is not the same as on the first call to partial_fit.")
+    known = estimator.classes_ if more else known
+    return check_sample(estimator, X, y, sample_weight, classes=known, reset=not more)
+
+
+def incomplete_rows(X: Numbers, largest: float = sys.float_info.max) -> Flags:
+    """Which rows have a missing cell. An infinity, or a value past `largest`, is refused."""
+    if -largest <= float(X.min(initial=0)) and float(X.max(initial=0)) <= largest:
+        return np.zeros(len(X), bool)
+    if (beyond := (np.float64(largest) < X) | (np.float64(-largest) > X)).any():
+        row, column = divmod(int(beyond.argmax()), X.shape[1])
+        value = X[row, column]
+        what = "infinity" if np.isinf(value) else f"{value:g} is too large to square, so it"
+        raise CellError(row, column, f"{what} cannot be used. Correct the cell or leave it empty.")
+    return np.asarray(np.isnan(X).any(axis=1))

@@ -1,0 +1,55 @@
+"""The Bayes step, from log evidence and priors to posteriors, as pure functions."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from minrisk.core.arrays import Floats, Labels, as_floats
+from minrisk.core.errors import InputError, listed
+from minrisk.kernels.posteriors import normalise
+
+Priors: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats | str | None
+
+
+def posteriors(evidence: Floats, log_priors: Floats, *, logs: bool = False) -> Floats:
+    """P(k | x), or its logarithm, from log p(x | k) up to a term that all classes share.
+
+    A row with zero density in every class gets the priors.
+
+    >>> posteriors(np.log([[0.2, 0.1]]), np.log([0.25, 0.75])).round(3)
+    array([[0.4, 0.6]])
+    """
+    out = np.empty(evidence.shape)
+    normalise(as_floats(evidence), as_floats(log_priors), logs, out)
+    return out
+
+
+def keys_by_class(names: Collection[Any], classes: Labels, what: str) -> list[Any]:
+    """The name given to each class, which is its label or its label as text."""
+    by_text = {str(name): name for name in names}
+    keys = [label if label in names else by_text.get(str(label)) for label in classes.tolist()]
+    advice = f"The classes are {listed(classes)}."
+    if strangers := [name for name in names if name not in keys]:
+        raise InputError(f"There is no class {listed(strangers)} as named in {what}. {advice}")
+    if absent := [label for label, key in zip(classes, keys, strict=True) if key is None]:
+        raise InputError(f"The class {listed(absent)} is missing from {what}. {advice}")
+    return keys
+
+
+def resolve_priors(priors: Priors, classes: Labels, weights: Floats) -> Floats:
+    """Priors in the order of the classes; None stands for their shares of the weights."""
+    if priors is None:
+        return as_floats(weights / weights.sum())
+    if isinstance(priors, str):
+        if priors != "equal":
+            raise InputError(f"priors must be 'equal', None or one for each class, not {priors!r}.")
+        return np.full(len(classes), 1 / len(classes))
+    if isinstance(priors, Mapping):
+        priors = [priors[key] for key in keys_by_class(priors, classes, "the priors")]
+    shares, advice = as_floats(priors), f"The classes are {listed(classes)}."
+    if shares.shape != classes.shape or not (shares >= 0).all():
+        raise InputError(f"Give one prior from 0 to 1 for each class. {advice}")
+    if abs(shares.sum() - 1) > 1e-6:
+        raise InputError(f"The priors sum to {shares.sum():g}, not to 1. {advice}")
+    return as_floats(shares / shares.sum())

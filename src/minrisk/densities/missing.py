@@ -1,0 +1,118 @@
+"""The moments that rows with missing cells are expected to have, by EM under class Gaussians."""
+
+import numpy as np
+
+from minrisk.core.arrays import Floats, as_floats
+from minrisk.core.blocks import block_size, map_blocks
+from minrisk.core.inputs import Sample
+from minrisk.core.moments import Moments
+from minrisk.geometry.covariance import Recipe, inverse_cholesky
+from minrisk.geometry.subspace import column_variances, reciprocal
+from minrisk.kernels.gaps import fill_gaps
+from minrisk.kernels.moments import add_observed_cells
+
+# All in standardised units.
+_RIDGE = 1e-9  # lets a singular covariance be inverted
+_NULL = 1e-7  # a variance below this is what the ridge left in a direction that does not vary
+_TOLERANCE = 1e-7
+_MAX_STEPS = 200
+
+
+def independent_moments(complete: Moments, incomplete: Sample, pooling: float) -> Moments:
+    """Expected diagonal moments if the columns are independent, where EM has a closed form."""
+    seen = np.repeat(complete.weight[:, None], complete.mean.shape[1], axis=1)
+    mean, scatter = complete.mean.copy(), complete.squares.copy()
+    rows = as_floats(incomplete.X), incomplete.codes, incomplete.row_weights
+    add_observed_cells(*rows, seen, mean, scatter)
+    weight, share = complete.weight + incomplete.class_weights, reciprocal(seen.sum(axis=0))
+    pooled = scatter.sum(axis=0) * share
+    origin = np.take_along_axis(mean, seen.argmax(axis=0)[None], axis=0)
+    # A class that never shows a column is like the others there.
+    mean = np.where(seen > 0, mean, origin + (seen * (mean - origin)).sum(axis=0) * share)
+    own = np.where(seen > 0, scatter * reciprocal(seen), pooled)
+    unseen = np.maximum(weight[:, None] - seen, 0)
+    return Moments(weight, mean, scatter + unseen * (own + pooling * (pooled - own)))
+
+
+def expected_moments(complete: Moments, incomplete: Sample, recipe: Recipe) -> Moments:
+    """The moments of complete and incomplete rows together, at the maximum of the likelihood.
+
+    With no more complete rows than columns the likelihood has no maximum. The gaps are then
+    inferred from a covariance that has been given d rows' worth of a steadier one.
+    """
+    start = independent_moments(complete, incomplete, recipe.pooling)
+    if recipe.is_diagonal:
+        return start
+    (classes, d), n = start.mean.shape, start.weight.sum()
+    variances = column_variances(start, start.scatter.sum(axis=0) / n)
+    deviations = np.sqrt(np.where(variances > 0, variances, 1))
+    units, blend = np.outer(deviations, deviations), Recipe(pooling=recipe.pooling).blend
+    is_thin = complete.weight <= d
+    all_thin = complete.weight.sum() < d + classes
+    to_pooled = (is_thin * d / (start.weight + d))[:, None, None] * (recipe.pooling < 1)
+
+    def precisions(moments: Moments) -> list[Floats]:
+        own, pooled = blend(moments)
+        if all_thin:
+            pooled = pooled + d / (n + d) * (np.diag(variances) - pooled)
+        own = pooled[None] if recipe.pooling == 1 else own + to_pooled * (pooled - own)
+        return [_inverse(covariance / units) / units for covariance in own]
+
+    # Starting from the complete rows keeps an exact relation between columns exact.
+    shown = Moments(start.weight, start.mean, start.scatter[:, :, None] * np.eye(d))
+    moments = shown if all_thin else complete
+    means = (
+        start.mean
+        if all_thin
+        else np.where(complete.weight[:, None] > 0, complete.mean, start.mean)
+    )
+    by_class = [incomplete[incomplete.codes == k] for k in range(classes)]
+    for step in range(_MAX_STEPS):
+        inverses = precisions(moments)
+        parts = [
+            _expect(rows, means[k], inverses[k % len(inverses)]) for k, rows in enumerate(by_class)
+        ]
+        earlier, moments = moments, complete + Moments.stack(parts)
+        change = (
+            (moments.scatter - earlier.scatter) * reciprocal(start.weight)[:, None, None] / units
+        )
+        shift, means = (
+            (moments.mean - means) / deviations * (start.weight > 0)[:, None],
+            moments.mean,
+        )
+        if step and max(np.abs(change).max(), np.abs(shift).max()) < _TOLERANCE:
+            break
+    cleaned = [
+        _without_ridge(s / units, w) * units
+        for s, w in zip(moments.scatter, moments.weight, strict=True)
+    ]
+    return Moments(moments.weight, moments.mean, np.array(cleaned))
+
+
+def _inverse(correlation: Floats) -> Floats:
+    ridge = _RIDGE * np.maximum(correlation.diagonal(), 1)
+    factor = inverse_cholesky(correlation + np.diag(ridge))
+    assert factor is not None
+    return factor.T @ factor
+
+
+def _expect(rows: Sample, mean: Floats, precision: Floats) -> Moments:
+    """The E step for one class."""
+    d, weights = len(mean), rows.row_weights
+
+    def of_block(block: slice) -> Moments:
+        filled, spread = np.array(rows.X[block], np.float64, order="C"), np.zeros((d, d))
+        fill_gaps(filled, mean, precision, np.empty(len(filled)), weights[block], spread)
+        moments = Moments.of(filled, weights=weights[block])
+        return Moments(moments.weight, moments.mean, moments.scatter + spread)
+
+    first, *rest = map_blocks(of_block, max(1, len(weights)), max(block_size(4 * d), 2 * d))
+    return sum(rest, first)
+
+
+def _without_ridge(scatter: Floats, weight: float) -> Floats:
+    variances, axes = np.linalg.eigh(scatter)
+    if variances[0] > _NULL * weight:
+        return scatter
+    axes *= (scatter.diagonal() > _NULL * weight)[:, None]
+    return as_floats(axes * np.where(variances > _NULL * weight, variances, 0) @ axes.T)

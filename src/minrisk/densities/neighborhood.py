@@ -1,0 +1,99 @@
+"""Training rows kept under a metric: what every method that keeps its samples stands on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from minrisk.core.arrays import Floats, Numbers, as_floats
+from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.errors import require_choice
+from minrisk.core.inputs import LARGEST, Sample, incomplete_rows
+from minrisk.core.moments import Moments
+from minrisk.densities.gaussian import Gaussian
+from minrisk.geometry.affine import Affine
+from minrisk.geometry.neighbors import NeighborIndex
+from minrisk.geometry.shapes import FullShape
+from minrisk.geometry.subspace import reciprocal, without_rounding
+
+METRICS = "euclidean", "scaled", "mahalanobis"
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """x -> (x - centre) * factors."""
+
+    centre: Floats
+    factors: Floats
+
+    def __call__(self, block: Floats) -> Floats:
+        return (block - self.centre) * self.factors
+
+
+def _pooled_shape(sample: Sample) -> FullShape:
+    shape = Gaussian(pooling=1.0)._absorb(sample).shape_
+    assert isinstance(shape, FullShape)
+    return shape
+
+
+def _overall_shape(X: Numbers) -> FullShape:
+    """One Gaussian for all rows. It sees no labels, since a row to classify has none."""
+    return _pooled_shape(Sample(X, np.zeros(len(X), np.int64), np.zeros(1)))
+
+
+def _fit_metric(name: str, sample: Sample) -> Scaling | Affine | None:
+    if name == "scaled":
+        moments = Moments.of(sample.X, weights=sample.weights, diagonal=True)
+        variances = without_rounding(moments.scatter[0] / moments.weight, moments.mean[0])
+        return Scaling(moments.mean[0], reciprocal(np.sqrt(variances)))
+    if name == "mahalanobis":
+        shape = _pooled_shape(sample)
+        weights = shape.whitening(0) if shape.rank else np.zeros((1, sample.X.shape[1]))
+        return Affine(shape.means[sample.codes[0]], weights, np.zeros(len(weights)))
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Neighborhood:
+    """Complete training rows, and the map to coordinates in which their metric is Euclidean.
+
+    A missing cell, in a training row or a query, is filled with its conditional mean under
+    `filler`, the Gaussian of all the training rows. If they had no gaps, it is fitted at need.
+    """
+
+    rows: Floats
+    metric: Scaling | Affine | None
+    filler: FullShape | None
+
+    @classmethod
+    def of(cls, sample: Sample, metric: str) -> Self:
+        require_choice("metric", metric, METRICS)
+        rows, filler = np.empty(sample.X.shape), None
+        gaps = np.empty(len(rows), bool)
+
+        def copy(block: Floats, kept: Floats, flags: Floats) -> None:
+            kept[:], flags[:] = block, incomplete_rows(block, LARGEST)
+
+        fill_blocks(copy, sample.X, rows, gaps, size=block_size(rows.shape[1]))
+        if gaps.any():
+            filler = _overall_shape(rows)
+            rows[gaps] = filler.complete(rows[gaps], 0)[0]
+        complete = Sample(rows, sample.codes, sample.classes, sample.weights)
+        return cls(rows, _fit_metric(metric, complete), filler)
+
+    @cached_property
+    def _filler(self) -> FullShape:
+        return self.filler or _overall_shape(self.rows)
+
+    @cached_property
+    def index(self) -> NeighborIndex:
+        return NeighborIndex(self.rows if self.metric is None else self.metric(self.rows))
+
+    def place(self, X: Numbers) -> Floats:
+        """Rows in the metric's coordinates, with their gaps filled."""
+        block = as_floats(X)
+        if (gaps := incomplete_rows(block, LARGEST)).any():
+            block = block.copy()
+            block[gaps] = self._filler.complete(block[gaps], 0)[0]
+        return block if self.metric is None else self.metric(block)

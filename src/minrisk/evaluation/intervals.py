@@ -1,0 +1,45 @@
+"""95% intervals for mean losses."""
+
+import numpy as np
+from scipy.special import betaincinv
+
+from minrisk.core.arrays import Floats, Integers
+
+Interval = tuple[float, float]
+
+
+def binomial_interval(errors: float, trials: float) -> Interval:
+    """The exact (Clopper-Pearson) interval for a rate; the counts need not be whole.
+
+    >>> [round(end, 4) for end in binomial_interval(0, 10)]
+    [0.0, 0.3085]
+    """
+    low = betaincinv(errors, trials - errors + 1, 0.025) if errors > 0 else 0.0
+    high = betaincinv(errors + 1, trials - errors, 0.975) if errors < trials else 1.0
+    return float(low), float(high)
+
+
+def mean_interval(
+    losses: Floats, weights: Floats, units: Integers, bounds: Interval = (0.0, 1.0)
+) -> Interval:
+    """The interval for a weighted mean of losses that lie within bounds.
+
+    Rows of one unit are not independent. The interval is the binomial one for the number of
+    independent trials that would give the variance seen between units, so it is exact for plain
+    errors, and stays wide where no loss was seen.
+    """
+    least, span = bounds[0], bounds[1] - bounds[0]
+    if not span:
+        return bounds
+    shares, scaled = weights / weights.sum(), (losses - least) / span
+    mean = float(np.clip(shares @ scaled, 0, 1))
+    unit_shares = np.bincount(units, shares)
+    trials = 1 / (unit_shares @ unit_shares)
+    # One more unit, at the far bound, stands for a costly loss that the sample may have missed.
+    between = np.bincount(units, shares * (scaled - mean))
+    variance = between @ between
+    is_plain = len(losses) == np.count_nonzero(unit_shares) and np.ptp(shares) == 0
+    if 0 < mean < 1 and not (is_plain and np.isin(scaled, (0, 1)).all()):
+        trials = mean * (1 - mean) / (variance + (max(mean, 1 - mean) / trials) ** 2)
+    low, high = binomial_interval(mean * trials, trials)
+    return least + span * low, least + span * high

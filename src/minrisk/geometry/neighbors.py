@@ -1,0 +1,107 @@
+"""Exact Euclidean neighbour search, by a k-d tree or a screened scan."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from minrisk.core.arrays import Floats, Integers, as_floats
+from minrisk.core.blocks import block_size, fill_blocks, in_worker, map_blocks
+from minrisk.kernels.products import aligned
+from minrisk.kernels.scan import pack_screen, scan
+from minrisk.kernels.tile import LANES, SINGLE_LANES
+from minrisk.kernels.tree import LEAF, build_tree, search_tree
+
+_NONE = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    """Each query's nearest rows, nearest first; rows that tie are in their original order.
+
+    Attributes
+    ----------
+    squared_distances, rows : (m, k) arrays
+    tied : (m, K) array
+        By class, how many further rows tie with the k-th.
+    """
+
+    squared_distances: Floats
+    rows: Integers
+    tied: Floats
+
+
+class NeighborIndex:
+    """Finds the nearest of `points`, finite float64 rows in C order that it keeps a view of.
+
+    The tree is used while the rows outnumber 2^d enough for it to prune. Both ways give the same
+    neighbours.
+    """
+
+    def __init__(self, points: Floats, *, tree: bool | None = None) -> None:
+        self.points = points
+        n, d = points.shape
+        self.uses_tree = n >= 2 ** (d + 9) if tree is None else tree
+        self._arrays = self._build_tree() if self.uses_tree else self._build_screen()
+
+    def _build_tree(self) -> tuple[Any, ...]:
+        n, d = self.points.shape
+        room = 8 * n // LEAF + 1
+        order, columns = np.arange(n), np.empty((d, n + LANES))
+        nodes, boxes = np.empty((room, 4), np.int64), np.empty((room, 2 * d + 1))
+        columns[:, n:] = 0
+        count = build_tree(self.points, order, columns, nodes, boxes)
+        return order, columns, nodes[:count], boxes[:count]
+
+    def _build_screen(self) -> tuple[Any, ...]:
+        n, d = self.points.shape
+        # The median, because one wild cell would move a mean and blunt the screen for every row.
+        probes = np.sort(self.points[:: max(1, n // 255)], axis=0)
+        centre = probes[len(probes) // 2].copy()
+        extent = float((probes[-1 - len(probes) // 8] - probes[len(probes) // 8]).max())
+        scale = float(np.ldexp(1.0, -np.frexp(extent)[1]))
+        # Sorted rows would improve on the shortlist at every step, so the panels are shuffled.
+        firsts = np.random.default_rng(0).permutation(np.arange(0, n, SINGLE_LANES))
+        panels = aligned((len(firsts), d + 1, SINGLE_LANES), np.float32)
+
+        def pack(part: slice) -> None:
+            pack_screen(self.points, firsts[part], centre, scale, panels[part])
+
+        list(map_blocks(pack, len(firsts), max(1, block_size(d) // SINGLE_LANES)))
+        return self.points, panels, firsts, centre, scale
+
+    def block_size(self, queries: int) -> int:
+        """A scan reads every point for each block, so blocks are large unless that idles a core."""
+        if self.uses_tree:
+            return 1056
+        worth_a_thread = 96 + 2**25 // self.points.size
+        return max(worth_a_thread, min(queries // 8, 1056)) // 24 * 24
+
+    def search(
+        self,
+        queries: Floats,
+        k: int,
+        *,
+        labels: Integers | None = None,
+        n_classes: int = 0,
+        apart: tuple[Integers, Integers] | None = None,
+    ) -> Shortlist:
+        """The k nearest points to each finite query.
+
+        With `labels`, ties at the k-th distance are counted by class. `apart` gives a group to
+        each point and each query, and a query ignores the points of its own group. A place that
+        no point fills has an infinite distance and the row n.
+        """
+        n, m = len(self.points), len(queries)
+        found = Shortlist(np.full((m, k), np.inf), np.full((m, k), n), np.zeros((m, n_classes)))
+        groups, query_groups = apart or (_NONE, _NONE)
+        classes = _NONE if labels is None else labels
+        search: Any = search_tree if self.uses_tree else scan
+
+        def work(block: Floats, own_groups: Integers, *out: Any) -> None:
+            search(*self._arrays, classes, groups, block, own_groups, *out)
+
+        outs = found.squared_distances, found.rows, found.tied
+        size = m if in_worker() else self.block_size(m)
+        fill_blocks(work, as_floats(queries), query_groups, *outs, size=size)
+        return found
