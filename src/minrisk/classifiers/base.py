@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from minrisk.core.arrays import Data, Floats, Integers, Labels
 from minrisk.core.blocks import fill_blocks
-from minrisk.core.errors import InputError
 from minrisk.core.inputs import Sample, check_rows
 from minrisk.kernels.posteriors import most_probable, normalise
 
@@ -49,10 +48,9 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _require_labels(self, y: Data) -> None:
-        if y is None:
-            name = type(self).__name__
-            raise InputError(f"{name} requires y to be passed, but the target y is None.")
+    def _graded(self) -> Self:
+        """The same rule, with the posteriors that are best to calibrate."""
+        return self
 
     def predict(self, X: Data) -> Labels:
         """The most probable class of each row, (n,)."""
@@ -80,7 +78,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         posteriors, log_priors = np.empty((len(rows), len(self.classes_))), self._log_priors
 
         def work(block: Floats, out: Floats) -> None:
-            normalise(self._evidence(block), log_priors, logs, out)
+            normalise(self._evidence(block), 1.0, log_priors, logs, out)
 
         fill_blocks(work, rows, posteriors, size=self._block_size(len(rows)))
         return posteriors

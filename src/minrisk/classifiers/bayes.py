@@ -11,7 +11,14 @@ from sklearn.utils.metaestimators import available_if
 from minrisk.classifiers.base import Classifier
 from minrisk.core.arrays import Data, Floats, Labels, log
 from minrisk.core.errors import InputError
-from minrisk.core.inputs import Sample, check_batch, check_rows, check_sample, require_fitted
+from minrisk.core.inputs import (
+    Sample,
+    check_batch,
+    check_rows,
+    check_sample,
+    require_fitted,
+    require_labels,
+)
 from minrisk.decision.bayes import Priors, resolve_priors
 from minrisk.densities.base import Density
 from minrisk.densities.gaussian import Gaussian
@@ -87,7 +94,7 @@ class BayesClassifier(Classifier):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to rows (n, d) and their labels. A weight counts as copies of its row."""
-        self._require_labels(y)
+        require_labels(self, y)
         return self._learn(check_sample(self, X, y, sample_weight))
 
     @available_if(_can_update)  # type: ignore[untyped-decorator]
@@ -95,7 +102,7 @@ class BayesClassifier(Classifier):
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
     ) -> Self:
         """Add rows to those seen. If the first batch lacks a class, give `classes` with it."""
-        self._require_labels(y)
+        require_labels(self, y)
         more = self.__sklearn_is_fitted__()
         sample = check_batch(self, X, y, sample_weight, classes, more)
         return (

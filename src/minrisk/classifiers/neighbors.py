@@ -4,17 +4,18 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from minrisk.classifiers.base import Classifier
 from minrisk.core.arrays import Data, Floats, Integers, log
 from minrisk.core.blocks import fill_blocks
 from minrisk.core.errors import InputError, require_choice
-from minrisk.core.inputs import Sample, check_rows, check_sample, require_fitted
+from minrisk.core.inputs import Sample, check_rows, check_sample, require_fitted, require_labels
 from minrisk.decision.bayes import Priors, resolve_priors
 from minrisk.densities.neighborhood import Neighborhood
 from minrisk.geometry.neighbors import Shortlist
 from minrisk.geometry.subspace import reciprocal
-from minrisk.kernels.shortlist import vote
+from minrisk.kernels.shortlist import grade, vote
 
 
 class KNearestNeighbors(Classifier):
@@ -34,6 +35,9 @@ class KNearestNeighbors(Classifier):
         With "first", a tie in distance goes to the earlier row and a tied vote to the first label.
     priors : {label: p}, "equal" or None
         A vote counts its class's prior over its training share.
+    graded : bool
+        Give posteriors that also weigh the distances to the 2k + 10 nearest rows. The predictions
+        are the same, but even the 1-NN rule can then tell a close call from a clear one.
 
     Examples
     --------
@@ -54,15 +58,18 @@ class KNearestNeighbors(Classifier):
         metric: str = "euclidean",
         ties: str = "shared",
         priors: Priors = None,
+        *,
+        graded: bool = False,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.ties = ties
         self.priors = priors
+        self.graded = graded
 
     def fit(self, X: Data, y: Data) -> Self:
         """Keep a copy of the rows (n, d) and their labels."""
-        self._require_labels(y)
+        require_labels(self, y)
         return self._learn(check_sample(self, X, y))
 
     def _learn(self, sample: Sample) -> Self:
@@ -101,10 +108,25 @@ class KNearestNeighbors(Classifier):
         fill_blocks(lambda block, out: np.copyto(out, self._shares(block)), rows, shares, size=size)
         return shares
 
+    def _graded(self) -> Self:
+        return clone(self).set_params(graded=True)  # type: ignore[no-any-return]
+
+    def _restore(self) -> None:
+        counts = np.bincount(self.codes_, minlength=len(self.classes_))
+        is_whole = len(self.codes_) == len(self.neighborhood_.rows)
+        if (
+            not is_whole
+            or not counts.shape
+            == self.class_count_.shape
+            == self.priors_.shape
+            == self.classes_.shape
+        ):
+            raise ValueError("the labels do not match the rows")
+
     @property
     def _reach(self) -> int:
         """How many neighbours a posterior needs."""
-        return self.n_neighbors
+        return 2 * self.n_neighbors + 10 if self.graded else self.n_neighbors
 
     def _search(
         self, points: Floats, k: int, apart: tuple[Integers, Integers] | None = None
@@ -121,6 +143,8 @@ class KNearestNeighbors(Classifier):
         vote(*lists, codes, int(self.n_neighbors), worth, shares)
         if not priors.all():  # a vote among impossible classes alone says nothing
             shares[np.isnan(shares[:, 0])] = priors
+        if self.graded:
+            grade(found.squared_distances, found.rows, codes, int(self._reach), worth, shares)
         return shares
 
     def _shares(self, block: Floats) -> Floats:

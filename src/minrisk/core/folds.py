@@ -1,13 +1,16 @@
 """Which rows train and which test."""
 
+import itertools
+import operator
 import warnings
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from minrisk.core.arrays import Data, Integers
+from minrisk.core.arrays import Data, Integers, Numbers
+from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import InputError
 from minrisk.core.labels import factorise
 
@@ -52,21 +55,26 @@ def _dealt(codes: Integers, groups: Integers, count: int, seed: Any) -> Integers
     return (np.argsort(order) % count)[groups]
 
 
+def make_folds(cv: Any, codes: Integers, groups: Integers | None, seed: Any) -> Partition:
+    """A number of stratified, shuffled folds, or with "loo" one for each row or group."""
+    units = np.arange(len(codes)) if groups is None else groups
+    if units.max() < 1:
+        raise InputError("Nothing can be held out: there is only 1 sample, or one group.")
+    if isinstance(cv, str) and cv == "loo":
+        return Partition(units)
+    if not isinstance(cv, Integral) or int(cv) < 2:
+        raise InputError(f"The split must be 2 or more folds, or 'loo', not {cv!r}.")
+    if groups is None and np.bincount(codes).max() >= int(cv):
+        return Partition(_stratified(codes, int(cv), seed))
+    return Partition(_dealt(codes, units, int(cv), seed))
+
+
 def make_splits(
     cv: Any, X: Data, y: Data, codes: Integers, groups: Integers | None, seed: Any
 ) -> Sequence[Split]:
-    """The splits that `cv` stands for: a number of folds, "loo", a splitter, or the splits."""
-    units = np.arange(len(codes)) if groups is None else groups
-    if isinstance(cv, str | Integral):
-        if units.max() < 1:
-            raise InputError("Nothing can be held out: there is only 1 sample, or one group.")
-        if cv == "loo":
-            return Partition(units)
-        if not isinstance(cv, Integral) or int(cv) < 2:
-            raise InputError(f"cv must be 2 or more folds, 'loo' or a splitter, not {cv!r}.")
-        if groups is None and np.bincount(codes).max() >= int(cv):
-            return Partition(_stratified(codes, int(cv), seed))
-        return Partition(_dealt(codes, units, int(cv), seed))
+    """The splits that `cv` stands for: what `make_folds` takes, a splitter, or the splits."""
+    if isinstance(cv, str | Real):
+        return make_folds(cv, codes, groups, seed)
     pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
     rows = np.arange(len(codes))
     splits = [(rows[train], rows[test]) for train, test in pairs]
@@ -85,3 +93,41 @@ def _as_partition(splits: list[Split], rows: int) -> Partition | None:
             return None
         fold[test] = number
     return Partition(fold) if fold.min() >= 0 else None
+
+
+def with_copies(X: Numbers, groups: Integers | None) -> Integers | None:
+    """Groups merged so that copies of a row are left out together; None if all rows stand alone.
+
+    Copies are left apart where the columns have so few values that rows must repeat by chance.
+    """
+    n, d = X.shape
+    hashes = np.empty(n, np.uint64)
+    odd = np.random.default_rng(0).integers(2**63, size=d, dtype=np.uint64) * 2 + 1
+
+    def digest(block: Any, out: Any) -> None:
+        bits = np.nan_to_num(block + 0.0, nan=np.inf).view(np.uint64)
+        out[:] = (bits ^ bits >> 29 ^ bits >> 47) @ odd
+
+    fill_blocks(digest, X, hashes, size=block_size(4 * d))
+    distinct, copies = np.unique(hashes, return_inverse=True)
+    possible = itertools.accumulate((len(np.unique(X[:, j])) for j in range(d)), operator.mul)
+    if len(distinct) == n or all(count <= n for count in possible):
+        return groups
+    if groups is None:
+        return copies
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(n), (groups, n + copies)), shape=(2 * n, 2 * n))
+    merged = factorise(csgraph.connected_components(links, directed=False)[1][groups])[1]
+    # Copies that chain most groups together, as in an image, would leave nothing to hold out.
+    return merged if 2 * np.bincount(merged).max() <= n else groups
+
+
+def stratified_subset(codes: Integers, size: int, seed: Any) -> Integers:
+    """About `size` rows, in order: each class in its share, but a rare one with up to 200."""
+    if len(codes) <= size:
+        return np.arange(len(codes))
+    counts = np.bincount(codes)
+    least = min(200, size / len(counts))
+    chance = np.maximum(size / len(codes), least / np.maximum(counts, 1))
+    return np.flatnonzero(np.random.default_rng(seed).random(len(codes)) < chance[codes])

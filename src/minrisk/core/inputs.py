@@ -66,6 +66,12 @@ def require_fitted(estimator: Any) -> None:
         raise NotFittedError(f"This {name} instance is not fitted yet. Call 'fit' first.")
 
 
+def require_labels(estimator: Any, y: Data) -> None:
+    if y is None:
+        name = type(estimator).__name__
+        raise InputError(f"{name} requires y to be passed, but the target y is None.")
+
+
 def check_rows(estimator: Any, X: Data, *, reset: bool = False) -> Numbers:
     """Rows of numbers with the columns that the estimator was fitted on, or records if `reset`."""
     if not reset:

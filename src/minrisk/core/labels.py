@@ -72,3 +72,13 @@ def places_of(labels: Labels, classes: Labels) -> Integers:
     if strangers := [label for label in labels.tolist() if label not in places]:
         raise InputError(f"Not a class: {listed(strangers)}. The classes are {listed(classes)}.")
     return np.array([places[label] for label in labels.tolist()], np.int64)
+
+
+def encode_groups(groups: Data, rows: int) -> Integers | None:
+    """Each row's group as a number."""
+    if groups is None:
+        return None
+    codes = factorise(as_labels(groups), "group")[1]
+    if len(codes) != rows:
+        raise InputError(f"There are {len(codes)} groups for {rows} rows: give one for each row.")
+    return codes

@@ -5,14 +5,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from minrisk.core.arrays import Floats, Labels, as_floats
+from minrisk.core.arrays import Floats, Integers, Labels, as_floats
 from minrisk.core.errors import InputError, listed
 from minrisk.kernels.posteriors import normalise
 
 Priors: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats | str | None
 
 
-def posteriors(evidence: Floats, log_priors: Floats, *, logs: bool = False) -> Floats:
+def posteriors(
+    evidence: Floats, log_priors: Floats, *, power: float = 1.0, logs: bool = False
+) -> Floats:
     """P(k | x), or its logarithm, from log p(x | k) up to a term that all classes share.
 
     A row with zero density in every class gets the priors.
@@ -21,7 +23,7 @@ def posteriors(evidence: Floats, log_priors: Floats, *, logs: bool = False) -> F
     array([[0.4, 0.6]])
     """
     out = np.empty(evidence.shape)
-    normalise(as_floats(evidence), as_floats(log_priors), logs, out)
+    normalise(as_floats(evidence), power, as_floats(log_priors), logs, out)
     return out
 
 
@@ -52,4 +54,27 @@ def resolve_priors(priors: Priors, classes: Labels, weights: Floats) -> Floats:
         raise InputError(f"Give one prior from 0 to 1 for each class. {advice}")
     if abs(shares.sum() - 1) > 1e-6:
         raise InputError(f"The priors sum to {shares.sum():g}, not to 1. {advice}")
+    return as_floats(shares / shares.sum())
+
+
+def prior_weights(codes: Integers, priors: Floats) -> Floats:
+    """Row weights that average 1, under which the classes present have the ratios of the priors."""
+    weights = priors[codes] / np.bincount(codes)[codes]
+    if not weights.any():
+        raise InputError("Every row is of a class whose prior is 0.")
+    return as_floats(weights / weights.mean())
+
+
+def estimate_priors(probabilities: Floats, priors: Floats) -> Floats:
+    """The class shares of a batch by EM, from its posteriors (n, K) under other priors.
+
+    The shares maximise the likelihood of the batch, if only they differ from training.
+    """
+    likelihoods = probabilities / np.where(priors > 0, priors, np.inf)
+    shares = priors
+    for _ in range(5000):
+        earlier = shares
+        shares = shares * ((1 / (likelihoods @ shares)) @ likelihoods) / len(likelihoods)
+        if np.abs(shares - earlier).max() < 1e-8:
+            break
     return as_floats(shares / shares.sum())

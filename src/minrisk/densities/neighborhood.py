@@ -67,8 +67,9 @@ class Neighborhood:
     filler: FullShape | None
 
     @classmethod
-    def of(cls, sample: Sample, metric: str) -> Self:
-        require_choice("metric", metric, METRICS)
+    def of(cls, sample: Sample, metric: str | Scaling) -> Self:
+        if not isinstance(metric, Scaling):
+            require_choice("metric", metric, METRICS)
         rows, filler = np.empty(sample.X.shape), None
         gaps = np.empty(len(rows), bool)
 
@@ -80,7 +81,9 @@ class Neighborhood:
             filler = _overall_shape(rows)
             rows[gaps] = filler.complete(rows[gaps], 0)[0]
         complete = Sample(rows, sample.codes, sample.classes, sample.weights)
-        return cls(rows, _fit_metric(metric, complete), filler)
+        return cls(
+            rows, _fit_metric(metric, complete) if isinstance(metric, str) else metric, filler
+        )
 
     @cached_property
     def _filler(self) -> FullShape:

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, indexable
-from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.classifiers.base import Classifier
 from minrisk.core.arrays import Data, Floats, Integers, Labels, log
-from minrisk.core.folds import Partition, Split, make_splits
+from minrisk.core.folds import Partition, make_splits
 from minrisk.core.inputs import LARGEST, Sample, as_matrix, incomplete_rows
-from minrisk.core.labels import as_labels, encode, factorise, places_of
+from minrisk.core.labels import encode, encode_groups, places_of
 from minrisk.core.progress import steps
 from minrisk.evaluation import shortcuts
+from minrisk.evaluation.foreign import fit_clone, log_posteriors, own_priors
 from minrisk.evaluation.scores import HeldOut
 
 
@@ -41,66 +41,59 @@ def held_out(
     >>> held_out(LinearDiscriminant(), X, y, cv="loo")
     HeldOut(rows=6, error=0.0000, interval=(0.0000, 0.4593))
     """
-    return held_out_each([estimator], X, y, cv, groups, random_state)[0]
+    X, y, groups = indexable(X, y, groups)
+    classes, codes = encode(y)
+    units = encode_groups(groups, len(codes))
+    splits = make_splits(cv, X, classes[codes], codes, units, random_state)
+    if shortcuts.is_bayes(estimator) or shortcuts.is_neighbors(estimator):
+        sample = Sample(as_matrix(X), codes, classes)
+        incomplete_rows(sample.X, LARGEST)
+        if isinstance(splits, Partition):
+            return held_out_each([estimator], sample, splits, units)[0]
+        logs = np.vstack([_relearn(estimator, sample, *split) for split in steps("folds", splits)])
+        chosen = logs.argmax(axis=1)
+    else:
+        parts = [_refit(estimator, X, y, groups, classes, *s) for s in steps("folds", splits)]
+        chosen, logs = map(np.concatenate, zip(*parts, strict=True))
+    rows = np.hstack([test for _, test in splits])
+    priors, units = own_priors(estimator, classes, codes), rows if units is None else units[rows]
+    scores = HeldOut(classes, codes[rows], chosen, logs, rows, units, priors)
+    return scores[np.argsort(rows)] if np.bincount(rows).max() == 1 else scores
 
 
 def held_out_each(
-    estimators: Sequence[Any], X: Data, y: Data, cv: Any, groups: Data, random_state: Any
+    classifiers: Sequence[Any], sample: Sample, folds: Partition, groups: Integers | None
 ) -> list[HeldOut]:
-    """`held_out` for several estimators on the same folds, sharing what they can."""
-    X, y, groups = indexable(X, y, groups)
-    classes, codes = encode(y)
-    units = None if groups is None else factorise(as_labels(groups), "group")[1]
-    splits = make_splits(cv, X, as_labels(y), codes, units, random_state)
-    is_partition = isinstance(splits, Partition)
-    rows = np.arange(len(codes)) if is_partition else np.hstack([test for _, test in splits])
-    ours = [e for e in estimators if shortcuts.is_bayes(e) or shortcuts.is_neighbors(e)]
+    """`held_out` for several of our classifiers and checked rows, sharing what they can."""
+    families: dict[object, list[int]] = {}
+    for place, each in enumerate(classifiers):
+        family = (each.metric, each.ties) if shortcuts.is_neighbors(each) else place
+        families.setdefault(family, []).append(place)
     scores: dict[int, Floats] = {}
-    if ours:
-        sample = Sample(as_matrix(X), codes, classes)
-        incomplete_rows(sample.X, LARGEST)
-        scores = _score_ours(ours, sample, splits)
-    results = []
-    for estimator in estimators:
-        if id(estimator) in scores:
-            logs = scores[id(estimator)]
-            chosen = logs.argmax(axis=1)
-        else:
-            parts = [_refit(estimator, X, y, groups, classes, *s) for s in steps("folds", splits)]
-            chosen, logs = map(np.concatenate, zip(*parts, strict=True))
-            if is_partition:
-                order = np.argsort(np.hstack([test for _, test in splits]))
-                chosen, logs = chosen[order], logs[order]
-        results.append(
-            HeldOut(
-                classes, codes[rows], chosen, logs, rows, rows if units is None else units[rows]
-            )
-        )
-    return results
-
-
-def _score_ours(
-    estimators: list[Any], sample: Sample, splits: Sequence[Split]
-) -> dict[int, Floats]:
-    """Log posteriors by each estimator's identity."""
-    if not isinstance(splits, Partition):
-        return {id(e): np.vstack([_relearn(e, sample, *s) for s in splits]) for e in estimators}
-    families: dict[object, list[Any]] = {}
-    for e in estimators:
-        families.setdefault((e.metric, e.ties) if shortcuts.is_neighbors(e) else id(e), []).append(
-            e
-        )
-    scores = {}
-    for family in steps("methods", list(families.values())):
-        if shortcuts.is_neighbors(first := family[0]):
-            found = shortcuts.neighbor_scores(family, sample, splits)
-            scores.update(zip(map(id, family), found, strict=True))
+    for places in steps("methods", list(families.values())):
+        members = [classifiers[place] for place in places]
+        if shortcuts.is_neighbors(members[0]):
+            found = shortcuts.neighbor_scores(members, sample, folds)
+            scores.update(zip(places, found, strict=True))
             continue
-        logs = scores[id(first)] = shortcuts.gaussian_scores(first, sample, splits)
-        for number in steps("folds", np.unique(splits.fold[np.isnan(logs[:, 0])]).tolist()):
-            train, test = splits[number]
-            logs[test] = _relearn(first, sample, train, test)
-    return scores
+        logs = scores[places[0]] = shortcuts.gaussian_scores(members[0], sample, folds)
+        for number in steps("folds", np.unique(folds.fold[np.isnan(logs[:, 0])]).tolist()):
+            train, test = folds[number]
+            logs[test] = _relearn(members[0], sample, train, test)
+    classes, codes, rows = sample.classes, sample.codes, np.arange(len(sample.X))
+    units = rows if groups is None else groups
+    return [
+        HeldOut(
+            classes,
+            codes,
+            scores[i].argmax(1),
+            scores[i],
+            rows,
+            units,
+            own_priors(c, classes, codes),
+        )
+        for i, c in enumerate(classifiers)
+    ]
 
 
 def _relearn(classifier: Classifier, sample: Sample, train: Integers, test: Integers) -> Floats:
@@ -123,16 +116,3 @@ def _refit(
     logs = np.full((len(test), len(classes)), -np.inf)
     logs[:, places_of(np.asarray(fitted.classes_), classes)] = log_posteriors(fitted, rows)
     return chosen, logs
-
-
-def fit_clone(estimator: Any, X: Data, y: Data, groups: Data) -> Any:
-    """A fitted copy, which is told the groups if it holds rows out itself."""
-    takes_groups = groups is not None and has_fit_parameter(estimator, "groups")
-    return clone(estimator).fit(X, y, **({"groups": groups} if takes_groups else {}))
-
-
-def log_posteriors(classifier: Any, X: Data) -> Floats:
-    """Of any classifier, from its own logarithms where they are exact."""
-    if isinstance(classifier, Classifier):
-        return classifier.predict_log_proba(X)
-    return log(classifier.predict_proba(X))

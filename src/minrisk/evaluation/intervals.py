@@ -1,11 +1,21 @@
 """95% intervals for mean losses."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import betaincinv
 
 from minrisk.core.arrays import Floats, Integers
 
 Interval = tuple[float, float]
+
+
+class Estimate(NamedTuple):
+    """A figure and its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
 
 
 def binomial_interval(errors: float, trials: float) -> Interval:

@@ -5,8 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from minrisk.core.arrays import Flags, Floats, Integers, Labels
+from minrisk.core.arrays import Flags, Floats, Integers, Labels, log
+from minrisk.core.folds import stratified_subset
+from minrisk.decision.bayes import prior_weights
+from minrisk.decision.calibration import Calibration, cut_for
+from minrisk.decision.policy import Policy
+from minrisk.decision.terms import Terms
+from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Interval, mean_interval
+
+_MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +34,10 @@ class HeldOut:
         Which row of the data each is.
     units : (n,) array
         Rows with the same number, as those of one group, are not independent.
+    priors : (K,) array
+        The classifier's own, which its posteriors assume.
+    shares : (K,) array or None
+        If these rows are a stratified subset, the class shares of the whole.
     """
 
     classes: Labels
@@ -34,6 +46,8 @@ class HeldOut:
     log_posteriors: Floats
     rows: Integers
     units: Integers
+    priors: Floats
+    shares: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -74,3 +88,41 @@ class HeldOut:
     def interval(self) -> Interval:
         """A 95% interval for the error: exact binomial, or widened for rows that are grouped."""
         return mean_interval(self.is_wrong * 1.0, np.ones(len(self)), self.units)
+
+    def subset(self) -> Self:
+        """Enough of the rows to fit a calibration or a cut."""
+        if self.shares is not None or len(self) <= _MOST_ROWS:
+            return self
+        shares = np.bincount(self.codes, minlength=len(self.classes)) / len(self)
+        return replace(self[stratified_subset(self.codes, _MOST_ROWS, 0)], shares=shares)
+
+    def calibrated(self, calibration: Calibration | None = None) -> Self:
+        """These scores under a calibration; by default, the one that fits them best."""
+        posteriors = (calibration or self.calibration()).posteriors(self.log_posteriors)
+        return replace(self, log_posteriors=log(posteriors))
+
+    def calibration(self, *, if_needed: bool = False) -> Calibration:
+        """The calibration that fits best; with `if_needed`, none unless they plainly need one."""
+        part = self.subset()
+        weights = prior_weights(part.codes, self.priors)
+        return Calibration.fit(part.log_posteriors, part.codes, weights, if_needed=if_needed)
+
+    def terms(self, policy: Policy) -> Terms:
+        """The policy as it applies to these classes, with its cut set on these scores."""
+        terms = Terms.of(policy, self.classes, self.priors)
+        if policy.max_review is None:
+            return terms
+        risks = terms.decide(self.log_posteriors).risk
+        cut = cut_for(risks, prior_weights(self.codes, terms.priors), policy.max_review)
+        return replace(terms, cut=max(cut, -np.inf if policy.reject_cost is None else terms.cut))
+
+    def assess(self, policy: Policy | None = None, causes: Integers | None = None) -> Assessment:
+        """The cost, the truth-by-action table and the curves of deciding these rows by a policy.
+
+        Rows are weighted to the policy's priors, if it has any. `causes` marks rows that are
+        unknown or invalid, as `Decision.causes` does.
+        """
+        terms = self.terms(policy or Policy())
+        decision = terms.decide(self.log_posteriors, causes)
+        priors = self.shares if terms.given_priors is None else terms.given_priors
+        return Assessment(decision, self.codes, self.units, priors)

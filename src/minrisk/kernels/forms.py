@@ -38,6 +38,11 @@ def _write(tile: Tile, spill: Any, out: OutMatrix, first: int, k: int) -> None:
 
 
 @inline
+def _are_panels(panels: Stack, points: int, d: int) -> bool:
+    return bool(len(panels) * LANES >= points and panels.shape[1] == d)
+
+
+@inline
 def _is_finite(out: OutMatrix) -> bool:
     finite = True
     for i in range(len(out) if out.shape[1] else 0):
@@ -49,6 +54,7 @@ def _is_finite(out: OutMatrix) -> bool:
 def linear_forms(X: Matrix, centre: Vector, weights: Stack, offset: Vector, out: OutMatrix) -> bool:
     """out[i, k] = w_k . (x_i - centre) + offset[k], with the w_k given as panels."""
     (n, d), classes = X.shape, out.shape[1]
+    assert len(centre) == d and len(offset) == classes and _are_panels(weights, classes, d)
     spill = np.empty(ROWS * LANES)
     for first in range(0, n, ROWS):
         for k in range(0, classes, LANES):
@@ -67,6 +73,8 @@ def diagonal_forms(
 ) -> bool:
     """out[i, k] = scale * sum_j precision_kj (x_ij - mean_kj)^2 + offset[k], from panels."""
     (n, d), classes = X.shape, out.shape[1]
+    assert _are_panels(means, classes, d) and _are_panels(precisions, classes, d)
+    assert len(offset) == classes
     spill = np.empty(ROWS * LANES)
     for first in range(0, n, ROWS):
         for k in range(0, classes, LANES):
@@ -99,6 +107,8 @@ def quadratic_forms(
 ) -> bool:
     """out[i, k] = scale * |F_k (x_i - mean_k)|^2 + offset[k], with F as strips; one F is shared."""
     (n, d), strips = X.shape, factors.shape[1]
+    assert means.shape == (len(offset), d) and out.shape == (n, len(offset))
+    assert len(factors) and factors.shape[2] == d * ROWS
     panels, totals = np.zeros(min(_BATCH, n + LANES) * d + 8), np.empty(LANES)
     origin = line_start(panels)
     for first in range(0, n, _BATCH):

@@ -45,6 +45,7 @@ def fill_gaps(
     Working from the precision costs the cube of the number of gaps, not of the cells present.
     """
     n, d = X.shape
+    assert len(mean) == d and precision.shape == (d, d)
     gaps, factor = np.zeros(d, np.int64), np.empty((d, d))
     deviation, pull = np.empty(d), np.empty(d)
     for i in range(n):

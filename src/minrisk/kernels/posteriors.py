@@ -15,10 +15,10 @@ _BATCH = 128
 
 
 @inline
-def _largest(evidence: Matrix, i: int, log_priors: Vector) -> tuple[int, float]:
+def _largest(evidence: Matrix, i: int, power: float, log_priors: Vector) -> tuple[int, float]:
     best, top = 0, -np.inf
     for k in range(len(log_priors)):
-        score = evidence[i, k] + log_priors[k]
+        score = power * evidence[i, k] + log_priors[k]
         best, top = (k, score) if score > top else (best, top)
     return best, top
 
@@ -32,7 +32,7 @@ def _first_largest(values: Vector) -> int:
 
 
 @inline
-def row_sum(values: Any, i: int) -> float:
+def _row_sum(values: Any, i: int) -> float:
     classes, total = values.shape[1], filled(0.0)
     for k in range(0, classes, LANES):
         total = total + load_first(values, i * classes + k, classes - k)
@@ -42,26 +42,33 @@ def row_sum(values: Any, i: int) -> float:
 @kernel
 def most_probable(evidence: Matrix, log_priors: Vector, out: OutIndices) -> None:
     """The first class of greatest posterior."""
+    assert evidence.shape[1] == len(log_priors)
     likeliest = _first_largest(log_priors)
     for i in range(len(evidence)):
-        best, top = _largest(evidence, i, log_priors)
+        best, top = _largest(evidence, i, 1.0, log_priors)
         out[i] = best if np.isfinite(top) else likeliest
 
 
 @kernel
-def normalise(evidence: Matrix, log_priors: Vector, logs: bool, out: OutMatrix) -> None:
-    """Posteriors, or their logarithms, which stay exact where a posterior underflows."""
+def normalise(
+    evidence: Matrix, power: float, log_priors: Vector, logs: bool, out: OutMatrix
+) -> None:
+    """Posteriors, or their logarithms, which stay exact where a posterior underflows.
+
+    The likelihoods are raised to `power`, which is 1 in Bayes' rule.
+    """
     n, classes = evidence.shape
+    assert classes == len(log_priors)
     odds = np.empty((_BATCH, classes))
     likeliest = _first_largest(log_priors)
     for first in range(0, n, _BATCH):
         count = min(_BATCH, n - first)
         for i in range(first, first + count):
-            _, top = _largest(evidence, i, log_priors)
+            _, top = _largest(evidence, i, power, log_priors)
             if np.isfinite(top):
                 for k in range(0, classes, LANES):
                     scores = load_first(evidence, i * classes + k, classes - k)
-                    scores = scores + load_first(log_priors, k, classes - k)
+                    scores = scores * power + load_first(log_priors, k, classes - k)
                     store_first(out, i * classes + k, classes - k, scores - top)
             else:
                 for k in range(classes):
@@ -70,7 +77,7 @@ def normalise(evidence: Matrix, log_priors: Vector, logs: bool, out: OutMatrix) 
             rest = count * classes - at
             store_first(odds, at, rest, exp(load_first(out, first * classes + at, rest)))
         for i in range(count):
-            total = row_sum(odds, i)
+            total = _row_sum(odds, i)
             for k in range(0, classes, LANES):
                 at, rest = (first + i) * classes + k, classes - k
                 if logs:

@@ -154,6 +154,7 @@ def scan(
 ) -> None:
     """Fill a shortlist from the rows of X, except those in the query's own group, if any."""
     m, d = queries.shape
+    assert X.shape[1] == d
     search = X, labels, groups, queries, query_groups, (distances, rows, tied)
     strips = np.zeros(padded(m, ROWS) * d, np.float32)
     norms, limits = np.empty(m), np.empty(padded(m, ROWS), np.float32)

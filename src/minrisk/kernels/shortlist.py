@@ -21,6 +21,8 @@ from minrisk.kernels.compiler import (
 # Squared distances within this ratio tie, so that rounding in a change of units splits no tie.
 TIE = 1 + 1e-12
 _NUDGE = 1 + 1e-12
+_SMOOTH = 0.9  # the smooth vote's share of a graded posterior
+_LEAD = 1 + 1e-6  # enough to outlast a calibration
 
 
 @inline
@@ -66,7 +68,7 @@ def vote(
 
     A vote for class c counts `worth[i, c]`, or `worth[0, c]` for every query. If ties were counted,
     the rows at the k-th distance share the votes that remain, and among classes that then tie,
-    those with the nearest member are nudged ahead. Every place in the shortlist must be filled.
+    those with the nearest member are nudged ahead.
     """
     (m, listed), classes = distances.shape, out.shape[1]
     nearest, sharing = np.empty(classes), np.empty(classes)
@@ -78,6 +80,8 @@ def vote(
             out[i, c], nearest[c], sharing[c] = 0.0, reach, tied[i, c] if beyond else 0.0
             sharers += sharing[c]
         for slot in range(listed if share_ties else k):
+            if rows[i, slot] == len(labels):  # fewer rows than places
+                break
             distance, c = distances[i, slot], labels[rows[i, slot]]
             if not share_ties or distance * TIE < reach:
                 out[i, c] += 1
@@ -102,3 +106,35 @@ def vote(
             total += out[i, c]
         for c in range(classes):
             out[i, c] /= total
+
+
+@kernel
+def grade(
+    distances: Matrix, rows: IndexMatrix, labels: Indices, reach: int, worth: Matrix, out: OutMatrix
+) -> None:
+    """Blend the posteriors of a vote with a smooth one, and keep the class that leads.
+
+    The smooth vote's weights fall from 1 at the nearest row to 0 at the last of `reach`, so it does
+    not matter which of the rows that tie there were listed.
+    """
+    smooth = np.empty(out.shape[1])
+    for i in range(len(out)):
+        last, values, total = reach - 1, worth[i % len(worth)], 0.0
+        while last and rows[i, last] == len(labels):
+            last -= 1
+        near, far = distances[i, 0], distances[i, last]
+        smooth[:] = 0
+        for slot in range(last if far > near * TIE else 0):
+            c = labels[rows[i, slot]]
+            weight = ((far - distances[i, slot]) / (far - near)) ** 2 * values[c]
+            smooth[c], total = smooth[c] + weight, total + weight
+        if not total > 0:
+            continue
+        leader, top = out[i].argmax(), 0.0
+        for c in range(len(smooth)):
+            out[i, c] += _SMOOTH * (smooth[c] / total - out[i, c])
+            top = top if c == leader else max(top, out[i, c])
+        lift = max(top * _LEAD - out[i, leader], 0.0)
+        out[i, leader] += lift
+        for c in range(len(smooth)):
+            out[i, c] /= 1 + lift

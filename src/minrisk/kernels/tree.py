@@ -131,6 +131,7 @@ def search_tree(
 ) -> None:
     """Fill a shortlist from the tree's rows, except those in the query's own group, if any."""
     d, stride = columns.shape
+    assert queries.shape[1] == d
     found, slack = (distances, rows, tied), TIE * (1 + d * 2.0**-50)
     waiting, bounds, spill = np.zeros(DEPTH + 1, np.int64), np.zeros(DEPTH + 1), np.empty(LANES)
     for query in range(len(queries)):

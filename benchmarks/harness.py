@@ -1,0 +1,63 @@
+"""What a workload is, and how it is timed."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+def same_labels(ours, theirs):
+    """Peers that work in float32, or from raw sums, may split a near tie the other way."""
+    return np.mean(np.asarray(ours) == np.asarray(theirs)) >= 0.999
+
+
+def same_numbers(ours, theirs):
+    return np.allclose(ours, theirs, rtol=1e-6, atol=1e-9)
+
+
+@dataclass
+class Race:
+    """Our way of doing a job and the peers' ways. `answer` makes their results comparable."""
+
+    ours: Callable
+    peers: dict[str, Callable] = field(default_factory=dict)
+    agree: Callable = same_labels
+    answer: Callable = lambda result: result
+    calls: int = 1
+
+
+WORKLOADS = {}
+
+
+def workload(name, target):
+    """Register a function that builds a Race; the target is the least ratio of peer to us."""
+
+    def register(build):
+        WORKLOADS[name] = build, target
+        return build
+
+    return register
+
+
+def best_time(job, calls=1, budget=3.0):
+    """The result of a warm-up call, and the least time of 2 to 15 more."""
+    time.sleep(0.3)  # the last library's idle threads spin for a while
+    result, times = job(), []
+    while len(times) < 2 or (len(times) < 15 and sum(times) < budget):
+        start = time.perf_counter()
+        for _ in range(calls):
+            job()
+        times.append(time.perf_counter() - start)
+    return result, min(times) / calls
+
+
+def gaussian_classes(rows, columns, classes, seed=0):
+    """Overlapping normal classes, each with its own correlations."""
+    random = np.random.default_rng(seed)
+    y = random.integers(classes, size=rows)
+    X = random.normal(size=(rows, columns))
+    for k in range(classes):
+        mixing = np.eye(columns) + 0.5 * random.normal(size=(columns, columns)) / np.sqrt(columns)
+        X[y == k] = X[y == k] @ mixing + 2 * random.normal(size=columns) / np.sqrt(columns)
+    return X, y

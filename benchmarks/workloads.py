@@ -1,0 +1,116 @@
+"""The named workloads. Each goes through the public API, input checks included."""
+
+import functools
+import importlib.util
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+
+import minrisk as mr
+
+from harness import Race, gaussian_classes, workload
+
+million = functools.cache(lambda: gaussian_classes(1_000_000, 32, 10))
+
+
+def _fitting(ours, peers):
+    X, y = million()
+    jobs = {name: functools.partial(peer.fit, X, y) for name, peer in peers.items()}
+    return Race(lambda: ours.fit(X, y), jobs, answer=lambda fitted: fitted.predict(X[:20_000]))
+
+
+def _predicting(ours, peer, rows=None, calls=1):
+    X, y = million()
+    ours, peer, X = ours.fit(X, y), peer.fit(X, y), X[:rows]
+    return Race(lambda: ours.predict(X), {"scikit-learn": lambda: peer.predict(X)}, calls=calls)
+
+
+@workload("linear-fit", 8)
+def linear_fit():
+    peers = {f"scikit-learn {s}": LinearDiscriminantAnalysis(solver=s) for s in ("lsqr", "eigen")}
+    return _fitting(mr.LinearDiscriminant(), peers)
+
+
+@workload("linear-predict", 2)
+def linear_predict():
+    return _predicting(mr.LinearDiscriminant(), LinearDiscriminantAnalysis(solver="lsqr"))
+
+
+@workload("quadratic-fit", 5)
+def quadratic_fit():
+    peers = {"scikit-learn eigen": QuadraticDiscriminantAnalysis(solver="eigen")}
+    return _fitting(mr.QuadraticDiscriminant(), peers)
+
+
+@workload("quadratic-predict", 8)
+def quadratic_predict():
+    return _predicting(mr.QuadraticDiscriminant(), QuadraticDiscriminantAnalysis(solver="eigen"))
+
+
+@workload("quadratic-one-row", 3)
+def quadratic_one_row():
+    peer = QuadraticDiscriminantAnalysis(solver="eigen")
+    return _predicting(mr.QuadraticDiscriminant(), peer, rows=1, calls=1000)
+
+
+@workload("naive", 15)
+def naive():
+    X, y = million()
+    peers = {"scikit-learn": lambda: GaussianNB().fit(X, y).predict(X)}
+    return Race(lambda: mr.NaiveBayes().fit(X, y).predict(X), peers)
+
+
+@workload("leave-one-out", 500)
+def leave_one_out():
+    X, y = gaussian_classes(2000, 20, 4)
+    peer = QuadraticDiscriminantAnalysis(solver="eigen")
+    return Race(
+        lambda: mr.held_out(mr.QuadraticDiscriminant(), X, y, cv="loo").predicted,
+        {"scikit-learn": lambda: cross_val_predict(peer, X, y, cv=LeaveOneOut())},
+    )
+
+
+def _majority(labels):
+    return (labels[:, :, None] == np.arange(labels.max() + 1)).sum(axis=1).argmax(axis=1)
+
+
+def _neighbors(columns, peer_type=np.float64):
+    """The peers give a tied vote to the first label, so we are asked to as well."""
+    import faiss
+    from pykdtree.kdtree import KDTree
+
+    X, y = gaussian_classes(110_000, columns, 10)
+    X, y, queries = X[:100_000], y[:100_000], X[100_000:]
+    P, Q = X.astype(peer_type), queries.astype(peer_type)
+    peers = {"scikit-learn": lambda: KNeighborsClassifier(n_jobs=-1).fit(P, y).predict(Q)}
+    if importlib.util.find_spec("sklearnex"):
+        from sklearnex.neighbors import KNeighborsClassifier as Intel
+
+        peers["scikit-learn-intelex"] = lambda: Intel().fit(P, y).predict(Q)
+    if peer_type is np.float32:
+        peers["FAISS"] = lambda: _majority(y[faiss.knn(Q, P, 5)[1]])
+    if columns <= 8:
+        peers["pykdtree"] = lambda: _majority(y[KDTree(P).query(Q, 5)[1]])
+    return Race(lambda: mr.KNearestNeighbors(ties="first").fit(X, y).predict(queries), peers)
+
+
+for columns, target in (16, 4), (64, 4), (256, 3.5):
+    workload(f"neighbors-{columns}", target)(functools.partial(_neighbors, columns))
+workload("neighbors-float32", 2)(functools.partial(_neighbors, 64, np.float32))
+workload("neighbors-4", 1.2)(functools.partial(_neighbors, 4))
+
+
+@workload("decide", 1 / 1.5)
+def decide():
+    """Deciding by a loss, with the guard against foreign rows, beside the bare posteriors."""
+    X, y = million()
+    loss = {k: {a: (a != k) * (1 + k) for a in range(10)} | {"review": 0.5} for k in range(10)}
+    rule = mr.MinimumRisk(mr.QuadraticDiscriminant(), mr.Policy(loss), calibrate=True).fit(X, y)
+    return Race(
+        lambda: rule.decide(X).posteriors,
+        {"our predict_proba": lambda: rule.classifier_.predict_proba(X)},
+        answer=lambda posteriors: posteriors.argmax(axis=1),
+    )

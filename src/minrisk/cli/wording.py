@@ -1,0 +1,142 @@
+"""Results in words, and as JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from minrisk.cli.terminal import aligned
+from minrisk.core.errors import listed
+from minrisk.decision.decision import STATUSES
+from minrisk.decision.terms import Terms
+from minrisk.evaluation.assessment import Assessment
+from minrisk.evaluation.intervals import Estimate
+from minrisk.workflow.rule import Rule
+
+_WIDEST_TABLE = 12  # actions; beyond that the commonest mistakes say more
+
+
+def percent(share: float) -> str:
+    return f"{share:.2%}" if 0 < share < 0.0995 else f"{share:.1%}"
+
+
+def error_line(error: Estimate, title: str = "Error") -> str:
+    estimate, low, high = map(percent, error)
+    return f"{title}: {estimate} (95% interval {low} to {high})"
+
+
+def cost_line(cost: Estimate, assessment: Assessment) -> str:
+    action, constant = assessment.best_constant
+    return (
+        f"Cost per row: {cost.estimate:.3g} (95% interval {cost.low:.3g} to {cost.high:.3g}); "
+        f"the best constant action, {str(action)!r}, costs {constant:.3g}"
+    )
+
+
+def shares_text(classes: Any, shares: Any) -> str:
+    pairs = [f"{label} {percent(share)}" for label, share in zip(classes, shares, strict=True)]
+    return ", ".join(pairs[:30]) + ", ..." * (len(pairs) > 30)
+
+
+def policy_lines(terms: Terms) -> Iterator[str]:
+    """The policy in words, so that a table read the wrong way round shows at once."""
+    policy, shares = terms.policy, shares_text(terms.classes, terms.priors)
+    if policy.loss is not None:
+        regret = terms.costs - terms.costs.min(axis=1, keepdims=True)
+        truth, action = np.unravel_index(regret.argmax(), regret.shape)
+        yield (
+            f"The costliest mistake is to choose {str(terms.actions[action])!r} when the truth is "
+            f"{str(terms.classes[truth])!r}: it costs {terms.costs[truth, action]:g}."
+        )
+    if policy.priors is not None:
+        yield f"Class shares in use: {shares}."
+    elif policy.has_costs:
+        yield f"Class shares assumed: {shares}. If they differ in use, give --priors."
+    if terms.cut < np.inf:
+        yield f"A row is doubtful, and goes to review, if its risk is above {terms.cut:.3g}."
+    if policy.unknown:
+        yield f"About {percent(policy.unknown)} of ordinary rows will be called unknown."
+    if policy.otherwise is not None:
+        unpriced = (
+            ""
+            if terms.fallback is not None or policy.loss is None
+            else ", which has no cost in the loss table"
+        )
+        yield f"Unknown and invalid rows get the action {str(policy.otherwise)!r}{unpriced}."
+
+
+def ranking_lines(candidates: pl.DataFrame, with_cost: bool) -> list[str]:
+    rows = [
+        (row["name"], percent(row["error"]), f"{row['cost']:.3f}")
+        for row in candidates.iter_rows(named=True)
+    ]
+    return aligned(row[: 2 + with_cost] for row in [("method", "error", "cost"), *rows])
+
+
+def table_lines(assessment: Assessment) -> list[str]:
+    """Truth by action, without the kinds of rejection that did not occur."""
+    table, counts = assessment.table(), assessment.counts
+    truths, names = table["truth"].to_list(), table.columns[1:]
+    actions = len(names) - 3
+    if actions <= _WIDEST_TABLE:
+        shown = [j for j in range(len(names)) if j < actions or counts[:, j].any()]
+        rows = [(truth, *row[shown]) for truth, row in zip(truths, counts, strict=True)]
+        return aligned([("truth \\ action", *(names[j] for j in shown)), *rows])
+    cells = [
+        (f"{truths[i]} as {names[j]}", counts[i, j])
+        for i, j in np.argwhere(counts[:, :actions])
+        if str(truths[i]) != names[j]
+    ]
+    return aligned([("commonest mistakes", "rows"), *sorted(cells, key=lambda c: -c[1])[:8]])
+
+
+def rejection_lines(assessment: Assessment) -> Iterator[str]:
+    decision = assessment.decision
+    if decision.causes.any():
+        counts = ", ".join(
+            f"{n:,} {s}" for s, n in decision.counts.items() if n and s != STATUSES[0]
+        )
+        rest = assessment.accepted_error
+        among = "" if rest is None else f" Among the others the error is {percent(rest)}."
+        yield f"Not decided: {counts} ({percent(assessment.rejected)} of rows).{among}"
+
+
+def describe(rule: Rule) -> list[str]:
+    return [
+        f"Rule: {rule.name}, fitted on {rule.rows:,} rows",
+        f"Classes in {rule.label!r}: {listed(rule.classes_)}",
+        f"Columns: {listed(rule.features)}",
+    ]
+
+
+def rule_json(rule: Rule) -> dict[str, Any]:
+    result = {
+        "rows": rule.rows,
+        "classes": [str(label) for label in rule.classes_],
+        "features": rule.features,
+        "method": rule.method,
+        "name": rule.name,
+        "error": rule.error._asdict(),
+    }
+    return result | policy_json(rule.model.terms_)
+
+
+def policy_json(terms: Terms) -> dict[str, Any]:
+    classes, actions, policy = (
+        list(map(str, terms.classes)),
+        list(map(str, terms.actions)),
+        terms.policy,
+    )
+    rows = (dict(zip(actions, row, strict=True)) for row in terms.costs.tolist())
+    parts = {
+        "loss": None if policy.loss is None else dict(zip(classes, rows, strict=True)),
+        "priors": dict(zip(classes, terms.priors.tolist(), strict=True)),
+    }
+    names = "reject_cost", "max_review", "unknown", "otherwise"
+    return {"policy": parts | {name: getattr(policy, name) for name in names}}
+
+
+def cost_json(cost: Estimate, assessment: Assessment) -> dict[str, Any]:
+    action, constant = assessment.best_constant
+    return {"cost": cost._asdict(), "best_constant": {"action": str(action), "cost": constant}}

@@ -1,0 +1,78 @@
+"""Settings that are read off held-out scores: a calibration of posteriors, and a cut."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from minrisk.core.arrays import Floats, Integers
+from minrisk.decision.bayes import posteriors
+
+_PLAIN_NEED = 10.0  # in log likelihood; chance gives as much once in 20,000 times
+_LEAST_FLOOR = 1e-12
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """p -> (1 - floor) p^sharpness / sum(p^sharpness) + floor / K. The classes keep their order.
+
+    The sharpness is one over a temperature. The floor allows for rows that the classifier gets
+    wrong with full confidence, which would otherwise flatten every posterior.
+    """
+
+    sharpness: float = 1.0
+    floor: float = 0.0
+
+    def posteriors(self, log_posteriors: Floats) -> Floats:
+        classes = log_posteriors.shape[1]
+        sharpened = posteriors(log_posteriors, np.zeros(classes), power=self.sharpness)
+        return (1 - self.floor) * sharpened + self.floor / classes
+
+    @classmethod
+    def fit(
+        cls, log_posteriors: Floats, codes: Integers, weights: Floats, *, if_needed: bool = False
+    ) -> Self:
+        """By maximum likelihood, with a weak prior for no change, which decides if none errs."""
+        from scipy.optimize import minimize
+
+        (n, classes), own = log_posteriors.shape, (np.arange(len(codes)), codes)
+        is_possible = np.isfinite(log_posteriors)
+        logs = np.where(is_possible, log_posteriors, 0)
+
+        def deviance(point: Floats) -> tuple[float, Floats]:
+            sharpness, floor = np.exp(point)
+            sharpened = posteriors(log_posteriors, np.zeros(classes), power=sharpness)
+            right = sharpened[own]
+            likelihoods = (1 - floor) * right + floor / classes
+            pull = weights / likelihoods
+            slope = right * (logs[own] - np.einsum("ik,ik->i", sharpened, logs))
+            gradient = [
+                2 * point[0] - (1 - floor) * sharpness * (pull * slope).sum(),
+                -floor * (pull * (1 / classes - right)).sum(),
+            ]
+            return point[0] ** 2 - (weights * np.log(likelihoods)).sum(), np.array(gradient)
+
+        # A posterior of exactly 0 is a claim that n rows cannot support.
+        is_certain = not is_possible[:, np.unique(codes)].all()
+        least = np.log(1 / (n + 2) if is_certain else _LEAST_FLOOR)
+        bounds = [(-12, 4), (least, np.log(0.99))]
+        best = minimize(deviance, [0, max(least, -4)], jac=True, bounds=bounds, method="L-BFGS-B")
+        if (
+            if_needed
+            and not is_certain
+            and deviance(np.array([0, least]))[0] < best.fun + _PLAIN_NEED
+        ):
+            return cls()
+        sharpness, floor = np.exp(best.x).tolist()
+        return cls(sharpness, floor if is_certain or floor * n > 0.01 else 0.0)
+
+
+def cut_for(scores: Floats, weights: Floats, rate: float) -> float:
+    """The least held-out score that a new row exceeds with a chance of at most `rate`.
+
+    The new row counts as one more, so with fewer than 1 / rate rows this is their largest score.
+    """
+    order = np.argsort(scores)[::-1]
+    above = np.cumsum(weights[order]) / weights.sum() * len(scores)
+    allowed = rate * (len(scores) + 1) - 1
+    return float(scores[order[min(int(np.searchsorted(above, allowed + 1e-9)), len(order) - 1)]])

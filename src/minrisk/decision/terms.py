@@ -1,0 +1,106 @@
+"""A policy bound to the classes of a classifier: the decision as a pure function."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from minrisk.core.arrays import Floats, Integers, Labels, as_floats, log
+from minrisk.core.errors import InputError, listed
+from minrisk.decision.bayes import resolve_priors
+from minrisk.decision.calibration import Calibration
+from minrisk.decision.decision import Cause, Decision
+from minrisk.decision.policy import Policy, loss_table
+from minrisk.kernels.decisions import least_risk
+from minrisk.kernels.posteriors import normalise
+from minrisk.kernels.products import as_panels
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Everything that a decision needs besides the evidence.
+
+    Attributes
+    ----------
+    classes : (K,) array
+    actions, costs : (A,) and (K, A) arrays
+    priors, own_priors : (K,) arrays
+        Those of use, and those that the classifier's posteriors assume.
+    cut : float
+        The risk above which a row is doubtful.
+    """
+
+    policy: Policy
+    classes: Labels
+    actions: Labels
+    costs: Floats
+    priors: Floats
+    own_priors: Floats
+    cut: float
+
+    @classmethod
+    def of(cls, policy: Policy, classes: Labels, own_priors: Floats) -> Self:
+        priors = resolve_priors(policy.priors, classes, own_priors)
+        if (impossible := (own_priors == 0) & (priors > 0)).any():
+            names = listed(classes[impossible])
+            raise InputError(f"The classifier rules out {names}, so its prior must be 0.")
+        cut = np.inf if policy.reject_cost is None else float(policy.reject_cost)
+        return cls(policy, classes, *loss_table(policy.loss, classes), priors, own_priors, cut)
+
+    @property
+    def given_priors(self) -> Floats | None:
+        """The priors of use, if the policy states them."""
+        return None if self.policy.priors is None else self.priors
+
+    @property
+    def fallback(self) -> int | None:
+        """The place of the policy's `otherwise` among the actions, if it is one of them."""
+        names = [str(action) for action in self.actions]
+        otherwise = self.policy.otherwise
+        return (
+            names.index(str(otherwise))
+            if otherwise is not None and str(otherwise) in names
+            else None
+        )
+
+    @property
+    def otherwise(self) -> Any:
+        place = self.fallback
+        return self.policy.otherwise if place is None else self.actions.tolist()[place]
+
+    @cached_property
+    def _operands(self) -> tuple[Floats, Floats, int]:
+        ratios = self.priors / np.where(self.own_priors > 0, self.own_priors, np.inf)
+        ratios = as_floats(self.own_priors > 0) if self.policy.priors is None else ratios
+        priced = self.costs.T[: 0 if self.policy.loss is None else None]
+        return ratios, as_panels(priced), len(priced)
+
+    def fill(
+        self, evidence: Floats, log_priors: Floats, calibration: Calibration, *arrays: Any
+    ) -> None:
+        """Decide a block into a `Decision`'s arrays, in which some causes may already be set.
+
+        `evidence + log_priors` is the classifier's log posterior up to a term in each row.
+        """
+        posteriors, chosen, action, risk, causes = arrays
+        ratios, sharpness, floor = self._operands[0], calibration.sharpness, calibration.floor
+        # With no floor the priors change in logs, so a posterior that underflows can recover.
+        offsets = sharpness * log_priors + (0 if floor else log(ratios))
+        normalise(evidence, sharpness, offsets, False, posteriors)
+        least_risk(posteriors, floor, *self._operands, chosen, action, risk)
+        if causes.any() and (empty := causes == Cause.EMPTY).any():
+            risks = self.priors @ self.costs
+            posteriors[empty], chosen[empty] = self.priors, self.priors.argmax()
+            action[empty], risk[empty] = risks.argmin(), risks.min()
+        if self.cut < np.inf:
+            causes += (risk > self.cut) & (causes == Cause.NONE)
+
+    def decide(self, log_posteriors: Floats, causes: Integers | None = None) -> Decision:
+        """Decide rows from log posteriors (n, K) that need no calibration."""
+        decision = Decision.blank(self, len(log_posteriors))
+        if causes is not None:
+            decision.causes[:] = causes
+        zeros = np.zeros(len(self.classes))
+        self.fill(as_floats(log_posteriors), zeros, Calibration(), *decision.arrays)
+        return decision

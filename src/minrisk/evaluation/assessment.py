@@ -1,0 +1,226 @@
+"""Decisions set against the truth: errors, costs, the truth-by-action table and curves."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minrisk.core.arrays import Floats, Integers, as_floats, log
+from minrisk.core.errors import InputError, listed
+from minrisk.decision.bayes import prior_weights
+from minrisk.decision.decision import REVIEW, STATUSES, Decision
+from minrisk.evaluation.intervals import Estimate, Interval, mean_interval
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment:
+    """How a policy's decisions fared on labelled rows. No rejected row leaves any count.
+
+    A rejected row costs what its `otherwise` action does, else the reject cost, else what its best
+    action would have.
+
+    Attributes
+    ----------
+    decision : Decision
+    codes : (n,) array
+        The true classes, as places among the decision's classes followed by `strangers`.
+    units : (n,) array
+        Rows with the same number are not independent.
+    priors : (K,) array or None
+        The class shares that rows are weighted to; None leaves them as they are.
+    strangers : tuple
+        True classes that the classifier does not know.
+    """
+
+    decision: Decision
+    codes: Integers
+    units: Integers
+    priors: Floats | None
+    strangers: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        policy = self.decision.terms.policy
+        if self.strangers and (policy.loss is not None or policy.priors is not None):
+            raise InputError(
+                f"The rule has no loss or prior for {listed(self.strangers)}. "
+                f"Its classes are {listed(self.decision.classes)}."
+            )
+
+    def __repr__(self) -> str:
+        return f"Assessment(rows={len(self.codes)}, error={self.error:.4f}, cost={self.cost:.4g})"
+
+    @cached_property
+    def weights(self) -> Floats:
+        if self.priors is None:
+            return np.ones(len(self.codes))
+        return prior_weights(self.codes, self.priors)
+
+    def _mean(self, values: Any) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    @property
+    def errors(self) -> Floats:
+        """1 for each row whose most probable class is wrong, rejected or not."""
+        return as_floats(self.decision.chosen != self.codes)
+
+    @property
+    def error(self) -> float:
+        return self._mean(self.errors)
+
+    @property
+    def interval(self) -> Interval:
+        """A 95% interval for the error."""
+        return mean_interval(self.errors, self.weights, self.units)
+
+    @property
+    def rejected(self) -> float:
+        """The share of rows whose status is not "ok"."""
+        return self._mean(self.decision.causes > 0)
+
+    @property
+    def accepted_error(self) -> float | None:
+        """The error among the rows whose status is "ok", if there are any."""
+        weights = self.weights * (self.decision.causes == 0)
+        return float(np.average(self.errors, weights=weights)) if weights.any() else None
+
+    @cached_property
+    def _costs(self) -> Floats:
+        costs = self.decision.terms.costs
+        return np.vstack([costs, np.ones((len(self.strangers), costs.shape[1]))])
+
+    @cached_property
+    def losses(self) -> Floats:
+        """What each row cost."""
+        terms, status = self.decision.terms, self.decision.status_codes
+        losses = self._costs[self.codes, self.decision.best_action]
+        if terms.policy.reject_cost is not None:
+            losses[status > 0] = terms.policy.reject_cost
+        if terms.fallback is not None:
+            losses[status > 1] = self._costs[self.codes[status > 1], terms.fallback]
+        return losses
+
+    @property
+    def cost(self) -> float:
+        """The expected cost of a decision."""
+        return self._mean(self.losses)
+
+    @property
+    def cost_interval(self) -> Interval:
+        """A 95% interval for the cost."""
+        possible = np.append(self._costs[:, np.unique(self.decision.best_action)], self.losses)
+        bounds = float(possible.min()), float(possible.max())
+        return mean_interval(self.losses, self.weights, self.units, bounds)
+
+    @property
+    def estimates(self) -> tuple[Estimate, Estimate]:
+        """The error and the cost, each with its interval."""
+        return Estimate(self.error, *self.interval), Estimate(self.cost, *self.cost_interval)
+
+    @property
+    def best_constant(self) -> tuple[Any, float]:
+        """The best single action for every row, and its cost: what a rule has to beat."""
+        terms = self.decision.terms
+        shares = np.bincount(self.codes, self.weights, len(self._costs)) / self.weights.sum()
+        costs = shares @ self._costs
+        if terms.policy.reject_cost is not None and terms.policy.reject_cost < costs.min():
+            return REVIEW, float(terms.policy.reject_cost)
+        return terms.actions.tolist()[costs.argmin()], float(costs.min())
+
+    @property
+    def counts(self) -> Integers:
+        """Rows by true class and by action, then doubtful, unknown and invalid: (K, A + 3)."""
+        status, actions = self.decision.status_codes, len(self.decision.terms.actions)
+        outcomes = np.where(status, actions - 1 + status, self.decision.best_action)
+        cells = np.bincount(
+            self.codes * (actions + 3) + outcomes, minlength=len(self._costs) * (actions + 3)
+        )
+        return cells.reshape(-1, actions + 3)
+
+    def table(self, *, shares: bool = False) -> "pl.DataFrame":
+        """Truth by action, with a column for each kind of rejection: rows, or weighted shares."""
+        names = ["truth", *STATUSES[1:]]
+        actions = [
+            f"{a} (action)" if a in names else a for a in map(str, self.decision.terms.actions)
+        ]
+        values: Any = self.counts
+        if shares:
+            weights = np.bincount(self.codes, self.weights, len(values)) / self.weights.sum()
+            values = values * (weights / np.maximum(values.sum(axis=1), 1))[:, None]
+        truths = [*self.decision.classes.tolist(), *self.strangers]
+        truths = list(map(str, truths)) if self.strangers else truths
+        return _frame({"truth": truths} | dict(zip([*actions, *names[1:]], values.T, strict=True)))
+
+    def error_reject_curve(self) -> "pl.DataFrame":
+        """At each cut on the risk: the share `rejected`, and the `error` and `cost` of the rest."""
+        risk = self.decision.risk
+        losses = self._costs[self.codes, self.decision.best_action]
+        cuts, (kept, errors, costs) = _running(risk, self.weights, self.errors, losses)
+        rejected, kept = 1 - kept / kept[-1], np.where(kept > 0, kept, np.inf)
+        curve = {"cut": cuts, "rejected": rejected, "error": errors / kept, "cost": costs / kept}
+        return _frame(curve).reverse()
+
+    def roc_curve(self, label: Any = None) -> "pl.DataFrame":
+        """The rates of calling one class, by default the second, at each `threshold` posterior."""
+        k = self._place(label)
+        is_positive = self.codes == k
+        cuts, (_, hits, alarms) = _running(
+            -self.decision.posteriors[:, k], self.weights, is_positive, ~is_positive
+        )
+        return _frame(
+            {
+                "threshold": np.append(np.inf, -cuts),
+                "false_positive_rate": np.append(0, alarms / alarms[-1]),
+                "true_positive_rate": np.append(0, hits / hits[-1]),
+            }
+        )
+
+    def cost_curve(self, label: Any = None, priors: Any = None) -> "pl.DataFrame":
+        """The `cost` at each `prior` of one class, the others keeping their ratios.
+
+        `cost` is for decisions that know the prior, `fixed` for those made here, and `constant`
+        for the best single action.
+        """
+        k, terms, points = self._place(label), self.decision.terms, []
+        others = np.where(np.arange(len(terms.priors)) == k, 0, terms.priors)
+        logs = log(self.decision.posteriors)
+        for prior in np.linspace(0.02, 0.98, 49) if priors is None else priors:
+            shares = others * (1 - prior) / others.sum()
+            shares[k] = prior
+            policy = replace(terms.policy, priors=shares)
+            moved = replace(terms, policy=policy, priors=shares, own_priors=terms.priors)
+            causes = np.where(self.decision.status_codes > 1, self.decision.causes, 0)
+            known = replace(self, decision=moved.decide(logs, causes), priors=shares)
+            points.append((prior, known.cost, known._mean(self.losses), known.best_constant[1]))
+        return _frame(
+            dict(zip(("prior", "cost", "fixed", "constant"), np.transpose(points), strict=True))
+        )
+
+    def _place(self, label: Any) -> int:
+        classes = self.decision.classes
+        names = [str(name) for name in classes]
+        if label is None and len(classes) == 2:
+            label = classes[1]
+        if str(label) not in names:
+            raise InputError(f"Name the class to draw the curve for, one of {listed(classes)}.")
+        k = names.index(str(label))
+        if not 0 < self._mean(self.codes == k) < 1:
+            raise InputError(f"A curve needs rows of the class {names[k]!r} and of some other.")
+        return k
+
+
+def _running(keys: Floats, weights: Floats, *values: Any) -> tuple[Floats, list[Floats]]:
+    """The distinct keys, and the weight and each weighted value summed up to each of them."""
+    distinct, places = np.unique(keys, return_inverse=True)
+    return distinct, [
+        np.cumsum(np.bincount(places, weights * v), dtype=np.float64) for v in (1, *values)
+    ]
+
+
+def _frame(columns: dict[str, Any]) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.DataFrame(columns)

@@ -1,0 +1,43 @@
+"""What is asked of any classifier, ours or scikit-learn's."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.validation import has_fit_parameter
+
+from minrisk.classifiers.base import Classifier
+from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats, log
+from minrisk.decision.bayes import resolve_priors
+
+
+def fit_clone(estimator: Any, X: Data, y: Data, groups: Data) -> Any:
+    """A fitted copy, which is told the groups if it holds rows out itself."""
+    takes_groups = groups is not None and has_fit_parameter(estimator, "groups")
+    return clone(estimator).fit(X, y, **({"groups": groups} if takes_groups else {}))
+
+
+def log_posteriors(classifier: Any, X: Data) -> Floats:
+    """From the classifier's own logarithms where they are known to be exact."""
+    if isinstance(classifier, Classifier):
+        return classifier.predict_log_proba(X)
+    return log(classifier.predict_proba(X))
+
+
+def own_priors(estimator: Any, classes: Labels, codes: Integers) -> Floats:
+    """The priors that an estimator's posteriors assume once it is fitted to these labels."""
+    counts = as_floats(np.bincount(codes, minlength=len(classes)))
+    if hasattr(estimator, "steps"):
+        return own_priors(estimator.steps[-1][1], classes, codes)
+    if hasattr(estimator, "policy"):
+        if getattr(estimator.policy, "priors", None) is None:
+            return own_priors(estimator.classifier, classes, codes)
+        return resolve_priors(estimator.policy.priors, classes, counts)
+    if (weights := getattr(estimator, "class_weight", None)) is not None:
+        weights = "balanced" if isinstance(weights, str) else weights
+        counts = counts * compute_class_weight(weights, classes=classes, y=classes[codes])
+    priors = getattr(estimator, "priors", getattr(estimator, "class_prior", None))
+    if priors is None and not getattr(estimator, "fit_prior", True):
+        priors = "equal"
+    return resolve_priors(priors, classes, counts)

@@ -1,0 +1,42 @@
+"""A loss table from a file, in which the corner cell says which way round it is."""
+
+import os
+
+from minrisk.core.errors import CellError, InputError, listed
+from minrisk.files.cells import numbers
+from minrisk.files.tables import open_table
+
+
+def read_loss(path: str | os.PathLike[str]) -> dict[str, dict[str, float]]:
+    """Read {truth: {action: cost}} from a table.
+
+    The corner cell names what the rows are: `truth` for a row to each true class and a column to
+    each action, or `action` for the other way round.
+    """
+    table = open_table(path, header=True)
+    corner, *columns = table.cells.columns
+    if corner.lower() not in ("truth", "action") or not columns:
+        raise InputError(
+            f"{path}: the top left cell must be 'truth' if each row is a true class, or 'action' "
+            f"if each row is an action, with the costs to its right. It is {corner!r}."
+        )
+    rows, typed = table.cells.get_column(corner).to_list(), table.typed()
+    for row, name in enumerate(rows):
+        if name is None or name in rows[:row]:
+            raise InputError(f"{table.place(row)}: each row needs a name of its own.")
+    if repeated := [name for name in columns if name.endswith("_2") and name[:-2] in columns]:
+        raise InputError(f"{path}: the column {repeated[0][:-2]!r} is there twice.")
+    costs = {}
+    for name in columns:
+        try:
+            values = numbers(typed.get_column(name))
+            if (is_bad := ~values.is_finite().fill_null(False)).any():
+                classes = listed(rows if corner.lower() == "truth" else columns)
+                problem = f"the cost is missing. Give one for each of the classes {classes}."
+                raise CellError(is_bad.arg_true()[0], name, problem)
+        except CellError as error:
+            raise InputError(error.at(table.place(error.row))) from None
+        costs[name] = dict(zip(rows, values.to_list(), strict=True))
+    if corner.lower() == "action":
+        return costs
+    return {truth: {action: costs[action][truth] for action in columns} for truth in rows}

@@ -1,0 +1,179 @@
+"""A fitted rule that reads tables: the thing that is saved, applied and tested."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from minrisk.core.arrays import Data, Floats, Labels
+from minrisk.core.errors import InputError, listed
+from minrisk.core.labels import as_labels, factorise
+from minrisk.decision.decision import Decision
+from minrisk.decision.policy import Policy
+from minrisk.evaluation.assessment import Assessment
+from minrisk.evaluation.intervals import Estimate
+from minrisk.evaluation.minimum_risk import MinimumRisk
+from minrisk.workflow.audit import find_label, group_codes, read_labels
+from minrisk.workflow.columns import Columns, as_frame
+from minrisk.workflow.names import Matcher
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rule:
+    """A decision rule for tables. Columns are matched by name, in any order.
+
+    Attributes
+    ----------
+    model : MinimumRisk
+        The calibrated classifier and the policy.
+    columns : Columns
+    label : str
+        The name of the column of classes.
+    group : str or None
+        The name of the column of groups.
+    method, name : str
+        The family of the classifier, and the same with its settings.
+    rows : int
+        The number of training rows.
+    error, cost : Estimate
+        Held-out figures under the policy, allowing for the study's choice of a winner.
+    """
+
+    model: MinimumRisk
+    columns: Columns
+    label: str
+    group: str | None
+    method: str
+    name: str
+    rows: int
+    error: Estimate
+    cost: Estimate
+
+    def __repr__(self) -> str:
+        shape = f"{len(self.classes_)} classes from {len(self.features)} columns"
+        return f"Rule({self.name}, {shape}, error={self.error.estimate:.4f})"
+
+    @property
+    def classes_(self) -> Labels:
+        return self.model.classes_
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.columns.names)
+
+    @property
+    def policy(self) -> Policy:
+        return self.model.terms_.policy
+
+    def with_policy(self, policy: Policy) -> Self:
+        """The same rule under another policy, with no refit.
+
+        A figure that the policy changes is taken from the stored held-out scores, and raised in
+        the ratio by which the study's allowance for choosing a winner raised the error.
+        """
+        if policy is self.policy:
+            return self
+        changed = replace(self, model=self.model.with_policy(policy))
+        before, (error, cost) = self.assessment, changed.assessment.estimates
+        optimism = max(1.0, self.error.estimate / before.error) if before.error else 1.0
+        floor = float(changed.model.terms_.costs.min())
+        is_same = np.array_equal(changed.model.priors_, self.model.priors_)
+        return replace(
+            changed,
+            error=self.error if is_same else _raised(error, optimism, 0, 1),
+            cost=_raised(cost, optimism, floor, np.inf),
+        )
+
+    @property
+    def assessment(self) -> Assessment:
+        """The classifier's own held-out decisions under the policy, with their table and curves."""
+        assert self.model.held_out_ is not None
+        return self.model.held_out_.assess(self.policy)
+
+    def decide(self, table: Data, notes: list[str] | None = None) -> Decision:
+        """The class, action, risk, status and posteriors of each row. Remarks go to `notes`."""
+        decision = self.model.decide(self.columns.matrix(table, notes))
+        return replace(decision, columns=self.columns.coded)
+
+    def predict(self, table: Data) -> Labels:
+        """The most probable class of each row."""
+        return self.decide(table).predicted
+
+    def predict_proba(self, table: Data) -> Floats:
+        """Calibrated posteriors (n, K), in the order of `classes_`."""
+        return self.decide(table).posteriors
+
+    def estimate_priors(self, table: Data) -> dict[Any, float]:
+        """The class shares of an unlabelled batch."""
+        return self.model.estimate_priors(self.columns.matrix(table))
+
+    def apply(self, table: Data) -> pl.DataFrame:
+        """The table, then `predicted`, `action`, `status`, `reason` and each `p(CLASS)`."""
+        frame = as_frame(table)
+        return with_decisions(pl.DataFrame() if frame is None else frame, self.decide(table))
+
+    def test(self, table: Data, y: Data = None, notes: list[str] | None = None) -> Assessment:
+        """Decide labelled rows. `y` gives or names their classes; by default the rule's column."""
+        notes = [] if notes is None else notes
+        decision, frame = self.decide(table, notes), as_frame(table)
+        units = np.arange(len(decision))
+        if frame is not None and self.group and (group := Matcher(frame.columns)(self.group)):
+            units = group_codes(frame.get_column(group))
+        if y is None or isinstance(y, str):
+            names = [] if frame is None else frame.columns
+            label = find_label(names, y or Matcher(names)(self.label) or self.label)
+            assert frame is not None
+            y, is_labelled = read_labels(frame.get_column(label), notes)
+            decision, units = decision[is_labelled], units[is_labelled]
+        found, codes = factorise(as_labels(y))
+        if len(codes) != len(decision):
+            raise InputError(f"There are {len(codes)} labels for {len(decision)} rows.")
+        known = Matcher(map(_label_text, self.classes_.tolist()))
+        names = [known(text) or text for text in map(_label_text, found.tolist())]
+        strangers = tuple(name for name in names if name not in known.known)
+        if len(strangers) == len(names):
+            raise InputError(
+                f"None of the labels {listed(strangers, 10)} is a class of the rule. "
+                f"Its classes are {listed(self.classes_)}."
+            )
+        if strangers:
+            notes.append(f"Rows of {listed(strangers, 10)}, new to the rule, count as errors.")
+        places = {name: place for place, name in enumerate([*known.known, *strangers])}
+        codes = np.array([places[name] for name in names])[codes]
+        return Assessment(decision, codes, units, decision.terms.given_priors, strangers)
+
+
+def _raised(figure: Estimate, ratio: float, floor: float, ceiling: float) -> Estimate:
+    rise = (ratio - 1) * max(figure.estimate - floor, 0)
+    return Estimate(
+        min(figure.estimate + rise, ceiling), figure.low, min(figure.high + rise, ceiling)
+    )
+
+
+def _label_text(label: Any) -> str:
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+
+
+def with_decisions(table: pl.DataFrame, decision: Decision) -> pl.DataFrame:
+    """Decisions beside their rows. An input column of the same name gets the suffix `_input`."""
+    actions = decision.action.tolist()
+    if len({type(action) for action in actions} - {type(None)}) > 1:
+        actions = [None if action is None else str(action) for action in actions]
+    results = [
+        pl.Series("predicted", decision.predicted.tolist()),
+        pl.Series("action", actions),
+        pl.Series("status", decision.status.tolist(), pl.String),
+        pl.Series("reason", decision.reason.tolist(), pl.String).replace("", None),
+        *(
+            pl.Series(f"p({c})", p)
+            for c, p in zip(decision.classes, decision.posteriors.T, strict=True)
+        ),
+    ]
+    for result in results:
+        name = result.name
+        while name in table.columns:
+            name += "_input"
+        if name != result.name:
+            table = table.rename({result.name: name})
+    return pl.DataFrame([*table, *results])

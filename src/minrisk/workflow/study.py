@@ -1,0 +1,165 @@
+"""Compare methods on one table, fit the best, and say honestly how good it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from minrisk.core.arrays import Data, Integers
+from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.folds import make_folds
+from minrisk.decision.policy import Policy
+from minrisk.decision.terms import Terms
+from minrisk.densities.novelty import Novelty
+from minrisk.evaluation.assessment import Assessment
+from minrisk.evaluation.held_out import held_out_each
+from minrisk.evaluation.intervals import Interval
+from minrisk.evaluation.minimum_risk import MinimumRisk
+from minrisk.evaluation.scores import HeldOut
+from minrisk.evaluation.selection import choose
+from minrisk.workflow.audit import Problem, audit
+from minrisk.workflow.candidates import candidates
+from minrisk.workflow.rule import Rule
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """The outcome of `study`.
+
+    Attributes
+    ----------
+    rule : Rule
+        The winner, refitted on all rows.
+    candidates : Polars frame
+        Each one's `name`, `method` and own held-out `error` and `cost`, best first.
+    held_out : HeldOut
+        The winner's calibrated held-out scores.
+    assessment : Assessment
+        Its held-out decisions under the policy, with their table and curves.
+    notes : list of str
+        What was done to the table.
+    """
+
+    rule: Rule
+    candidates: pl.DataFrame
+    held_out: HeldOut
+    assessment: Assessment
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return f"Study({self.rule.name}, error={self.error:.4f}, interval=({low:.4f}, {high:.4f}))"
+
+    @property
+    def error(self) -> float:
+        """The held-out error, allowing for having picked a winner."""
+        return self.rule.error.estimate
+
+    @property
+    def interval(self) -> Interval:
+        """A 95% interval for the error."""
+        return self.rule.error.low, self.rule.error.high
+
+    @property
+    def cost(self) -> float:
+        """The held-out cost of a decision under the policy, with the same allowance."""
+        return self.rule.cost.estimate
+
+    @property
+    def cost_interval(self) -> Interval:
+        return self.rule.cost.low, self.rule.cost.high
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that the rule uses."""
+        return self.rule.features
+
+
+def study(
+    table: Data,
+    y: Data = None,
+    *,
+    group: Data = None,
+    ignore: Sequence[str] = (),
+    features: Sequence[str] | None = None,
+    method: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    policy: Policy | None = None,
+    cv: int | str = 10,
+    random_state: int = 0,
+) -> Study:
+    """Compare classifiers on the same folds, and refit the one of least cost on all rows.
+
+    Parameters
+    ----------
+    table : data frame or (n, d) array
+        Text columns are one-hot coded, and identifiers are left out.
+    y : column name or (n,) labels
+        By default, the column named class or label.
+    group : column name or (n,) names, optional
+        Rows of one group are held out together.
+    ignore, features : column names, optional
+        Columns to leave out, or the only ones to use.
+    method : "linear", "quadratic", "naive", "distance" or "knn", optional
+        By default all are compared.
+    settings : {parameter: value}, optional
+        Set on every candidate that has the parameter.
+    policy : Policy, optional
+    cv : int or "loo"
+    random_state : int
+
+    Examples
+    --------
+    >>> X = [[0.1], [0.5], [0.9], [1.2], [5.2], [5.5], [6.1], [6.3]]
+    >>> result = study(X, ["low"] * 4 + ["high"] * 4)
+    >>> result.rule.method, result.error, result.rule.predict([[6.0]]).tolist()
+    ('linear', 0.0, ['high'])
+    """
+    problem, policy = audit(table, y, group, ignore, features), policy or Policy()
+    sample, n = problem.sample, len(problem.sample.X)
+    terms = Terms.of(policy, sample.classes, sample.class_weights / n)
+    folds = make_folds(cv, sample.codes, problem.units, random_state)
+    entries = candidates(method, settings or {}, n - int(np.bincount(folds.fold).max()))
+    classifiers = [entry.classifier for entry in entries]
+    if policy.has_costs:  # costs are judged at the training shares, so every candidate assumes them
+        classifiers = [classifier.set_params(priors=None) for classifier in classifiers]
+    novelty = Novelty.of(sample, np.arange(n) if problem.units is None else problem.units)
+    causes = _held_out_causes(problem, novelty, terms)
+
+    # A calibration never changes the most probable class, so plain errors can be judged without.
+    is_plain = not policy.has_costs and policy.priors is None
+    scored = held_out_each(classifiers, sample, folds, problem.units)
+    assessments = [(s if is_plain else s.calibrated()).assess(policy, causes) for s in scored]
+    winner, error, cost = choose(assessments, random_state)
+
+    best, entry = classifiers[winner], entries[winner]
+    model = MinimumRisk(best, policy, calibrate=True, cv=cv, random_state=random_state)
+    model._adopt(clone(best).fit(sample.X, sample.classes[sample.codes]), scored[winner], novelty)
+    names = problem.columns, problem.label, problem.group, entry.method, entry.name
+    ranking = pl.DataFrame(
+        {
+            "name": [entry.name for entry in entries],
+            "method": [entry.method for entry in entries],
+            "error": [assessment.error for assessment in assessments],
+            "cost": [assessment.cost for assessment in assessments],
+        }
+    ).sort(pl.col("cost").round(12), maintain_order=True)
+    calibrated = scored[winner].calibrated(model.calibration_)
+    rule = Rule(model, *names, n, error, cost)
+    return Study(rule, ranking, calibrated, calibrated.assess(policy, causes), problem.notes)
+
+
+def _held_out_causes(problem: Problem, novelty: Novelty, terms: Terms) -> Integers:
+    """Which training rows would be invalid or unknown if they were new."""
+    X, rate = problem.sample.X, terms.policy.unknown
+    causes, cut = np.zeros(len(X), np.int64), novelty.cut(rate, terms.priors) if rate else None
+    units = np.arange(len(X)) if problem.units is None else problem.units
+
+    def work(block: Any, out: Integers, own: Integers) -> None:
+        novelty.judge(block, out, cut, own)
+
+    fill_blocks(work, X, causes, units, size=block_size(X.shape[1]))
+    return causes
