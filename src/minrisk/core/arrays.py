@@ -23,4 +23,4 @@ def as_floats(values: Any) -> Floats:
 def log(values: Any) -> Floats:
     """The logarithm, with log 0 = -inf as a matter of course."""
     with np.errstate(divide="ignore"):
-        return np.log(values, dtype=np.float64)
+        return np.asarray(np.log(values, dtype=np.float64))

@@ -57,7 +57,7 @@ class Moments:
         ):
             raise ValueError("Give each row one weight and one group from 0 to n_groups - 1.")
 
-        def of_block(rows: slice) -> Self:
+        def of_block(rows: slice) -> Any:
             weight, mean = np.zeros(count), np.zeros((count, d))
             scatter = np.zeros((count, 1 if diagonal else d, d))
             shares = _UNWEIGHTED if weights is None else as_floats(weights[rows])
@@ -66,7 +66,8 @@ class Moments:
 
         # Merging costs as much as about 500 rows of each group.
         size = max(2 * block_size(d), (64 if diagonal else 2048) * count)
-        return functools.reduce(operator.add, map_blocks(of_block, max(n, 1), size))
+        total: Self = functools.reduce(operator.add, map_blocks(of_block, max(n, 1), size))
+        return total
 
     @classmethod
     def stack(cls, parts: Sequence[Self]) -> Self:

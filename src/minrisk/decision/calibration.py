@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from minrisk.core.arrays import Floats, Integers
+from minrisk.core.arrays import Floats, Integers, as_floats
 from minrisk.decision.bayes import posteriors
 
 _PLAIN_NEED = 10.0  # in log likelihood; chance gives as much once in 20,000 times
@@ -26,7 +26,7 @@ class Calibration:
     def posteriors(self, log_posteriors: Floats) -> Floats:
         classes = log_posteriors.shape[1]
         sharpened = posteriors(log_posteriors, np.zeros(classes), power=self.sharpness)
-        return (1 - self.floor) * sharpened + self.floor / classes
+        return as_floats((1 - self.floor) * sharpened + self.floor / classes)
 
     @classmethod
     def fit(

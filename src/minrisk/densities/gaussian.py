@@ -150,7 +150,10 @@ class Gaussian(Density):
             self._estimate_wide(sample, complete, incomplete, rows)
             return
         complete = complete if self.moments_ is None else self.moments_ + complete
-        moments = complete if incomplete is None else expected_moments(complete, incomplete, recipe)
+        moments = complete
+        if incomplete is not None:
+            copies = _copies(complete.weight + incomplete.class_weights, rows)
+            moments = expected_moments(complete, incomplete, recipe, copies)
         self._estimate(moments, rows)
         if incomplete is not None and incomplete.X.size > _KEPT_CELLS:
             complete, incomplete = moments, None
@@ -162,7 +165,7 @@ class Gaussian(Density):
         if self.covariances is not None:
             self.shape_ = self._known_shape(moments.mean)
         else:
-            copies = _copies(moments, rows)
+            copies = _copies(moments.weight, rows)
             recipe = self._recipe if self.means is None else replace(self._recipe, unbiased=False)
             self.shape_ = recipe.estimate(moments if copies == 1 else moments * copies)
         self.n_samples_seen_ = rows
@@ -175,7 +178,7 @@ class Gaussian(Density):
         if incomplete is not None:
             moments = independent_moments(moments, incomplete, self.pooling)
             X = np.where(np.isnan(X), moments.mean[sample.codes], X)
-        copies = _copies(moments, rows)
+        copies = _copies(moments.weight, rows)
         filled = replace(sample, X=X, weights=sample.row_weights * copies)
         self.shape_ = self._recipe.estimate_wide(filled, moments * copies)
         self.n_samples_seen_ = rows
@@ -238,6 +241,6 @@ def _summarise(sample: Sample, *, diagonal: bool) -> tuple[Moments, Sample | Non
     return Moments.of(*groups, sample.row_weights * ~gaps, diagonal=diagonal), sample[gaps]
 
 
-def _copies(moments: Moments, rows: int) -> float:
+def _copies(weights: Floats, rows: int) -> float:
     """Weights count as copies of a row, unless they average below 1: then only their ratios do."""
-    return max(1.0, rows / float(moments.weight.sum()))
+    return max(1.0, rows / float(weights.sum()))

@@ -25,20 +25,24 @@ def independent_moments(complete: Moments, incomplete: Sample, pooling: float) -
     rows = as_floats(incomplete.X), incomplete.codes, incomplete.row_weights
     add_observed_cells(*rows, seen, mean, scatter)
     weight, share = complete.weight + incomplete.class_weights, reciprocal(seen.sum(axis=0))
-    pooled = scatter.sum(axis=0) * share
     origin = np.take_along_axis(mean, seen.argmax(axis=0)[None], axis=0)
     # A class that never shows a column is like the others there.
     mean = np.where(seen > 0, mean, origin + (seen * (mean - origin)).sum(axis=0) * share)
-    own = np.where(seen > 0, scatter * reciprocal(seen), pooled)
-    unseen = np.maximum(weight[:, None] - seen, 0)
-    return Moments(weight, mean, scatter + unseen * (own + pooling * (pooled - own)))
+    blend, unseen = np.where(seen > 0, pooling, 1), np.maximum(weight[:, None] - seen, 0)
+    # Solves total = scatter + unseen * ((1 - blend) * total / weight + blend * pooled).
+    gain = weight[:, None] * reciprocal(seen + blend * unseen)
+    pooled = (gain * scatter).sum(axis=0) * reciprocal((gain * seen).sum(axis=0))
+    return Moments(weight, mean, gain * (scatter + unseen * blend * pooled))
 
 
-def expected_moments(complete: Moments, incomplete: Sample, recipe: Recipe) -> Moments:
+def expected_moments(
+    complete: Moments, incomplete: Sample, recipe: Recipe, copies: float
+) -> Moments:
     """The moments of complete and incomplete rows together, at the maximum of the likelihood.
 
     With no more complete rows than columns the likelihood has no maximum. The gaps are then
-    inferred from a covariance that has been given d rows' worth of a steadier one.
+    inferred from a covariance that has been given d rows' worth of a steadier one. A unit of weight
+    counts as `copies` rows.
     """
     start = independent_moments(complete, incomplete, recipe.pooling)
     if recipe.is_diagonal:
@@ -47,14 +51,14 @@ def expected_moments(complete: Moments, incomplete: Sample, recipe: Recipe) -> M
     variances = column_variances(start, start.scatter.sum(axis=0) / n)
     deviations = np.sqrt(np.where(variances > 0, variances, 1))
     units, blend = np.outer(deviations, deviations), Recipe(pooling=recipe.pooling).blend
-    is_thin = complete.weight <= d
-    all_thin = complete.weight.sum() < d + classes
-    to_pooled = (is_thin * d / (start.weight + d))[:, None, None] * (recipe.pooling < 1)
+    is_thin, prior = complete.weight * copies <= d, d / copies
+    all_thin = complete.weight.sum() * copies < d + classes
+    to_pooled = (is_thin * prior / (start.weight + prior))[:, None, None] * (recipe.pooling < 1)
 
     def precisions(moments: Moments) -> list[Floats]:
         own, pooled = blend(moments)
         if all_thin:
-            pooled = pooled + d / (n + d) * (np.diag(variances) - pooled)
+            pooled = pooled + prior / (n + prior) * (np.diag(variances) - pooled)
         own = pooled[None] if recipe.pooling == 1 else own + to_pooled * (pooled - own)
         return [_inverse(covariance / units) / units for covariance in own]
 

@@ -76,7 +76,7 @@ class Neighborhood:
         def copy(block: Floats, kept: Floats, flags: Floats) -> None:
             kept[:], flags[:] = block, incomplete_rows(block, LARGEST)
 
-        fill_blocks(copy, sample.X, rows, gaps, size=block_size(rows.shape[1]))
+        fill_blocks(copy, sample.X, rows, gaps, size=block_size(sample.X.shape[1]))
         if gaps.any():
             filler = _overall_shape(rows)
             rows[gaps] = filler.complete(rows[gaps], 0)[0]

@@ -93,13 +93,14 @@ class Novelty:
 def _spread(rows: Floats) -> tuple[Floats, float]:
     """Each column's range without its outer 0.5%, and how many ranges the box extends by.
 
-    The box allows three times what all but a few rows would have needed, had they been left out.
+    The box allows ten times what all but a few rows would have needed had they been left out, and
+    more if the rows are too few to show how long their tails are.
     """
     n, columns = len(rows), np.arange(rows.shape[1])
     order, last = np.argsort(rows, axis=0), np.maximum(np.isfinite(rows).sum(axis=0) - 1, 0)
 
     def ranked(rank: Numbers) -> Floats:
-        return np.nan_to_num(rows[order[np.clip(rank, 0, last), columns], columns])
+        return as_floats(np.nan_to_num(rows[order[np.clip(rank, 0, last), columns], columns]))
 
     trimmed = 1 + last // 200
     least, second, penultimate, most = map(ranked, (0 * last, 0 * last + 1, last - 1, last))
@@ -108,5 +109,5 @@ def _spread(rows: Floats) -> tuple[Floats, float]:
     np.maximum.at(
         needed, order[last, columns], (most - penultimate) * reciprocal(penultimate - least)
     )
-    margin = max(1 + 20 / n, 3 * np.sort(needed)[-2 - n // 500])
+    margin = max(1 + 200 / n, 10 * np.sort(needed)[-2 - n // 500])
     return ranked(last - trimmed) - ranked(trimmed), float(margin)

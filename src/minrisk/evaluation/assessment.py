@@ -111,9 +111,10 @@ class Assessment:
     @property
     def cost_interval(self) -> Interval:
         """A 95% interval for the cost."""
-        possible = np.append(self._costs[:, np.unique(self.decision.best_action)], self.losses)
-        bounds = float(possible.min()), float(possible.max())
-        return mean_interval(self.losses, self.weights, self.units, bounds)
+        possible = self._costs[:, np.unique(self.decision.best_action)]
+        least = float(min(possible.min(), self.losses.min()))
+        worst = np.maximum(possible.max(axis=1)[self.codes], self.losses)
+        return mean_interval(self.losses, self.weights, self.units, least, worst)
 
     @property
     def estimates(self) -> tuple[Estimate, Estimate]:

@@ -30,26 +30,28 @@ def binomial_interval(errors: float, trials: float) -> Interval:
 
 
 def mean_interval(
-    losses: Floats, weights: Floats, units: Integers, bounds: Interval = (0.0, 1.0)
+    losses: Floats,
+    weights: Floats,
+    units: Integers,
+    least: float = 0.0,
+    worst: Floats | float = 1.0,
 ) -> Interval:
-    """The interval for a weighted mean of losses that lie within bounds.
+    """The interval for a weighted mean of losses, each between `least` and its own `worst`.
 
     Rows of one unit are not independent. The interval is the binomial one for the number of
     independent trials that would give the variance seen between units, so it is exact for plain
     errors, and stays wide where no loss was seen.
     """
-    least, span = bounds[0], bounds[1] - bounds[0]
+    n, weights = len(losses), weights / weights.mean()
+    span = float(np.max(weights * (worst - least)))
     if not span:
-        return bounds
-    shares, scaled = weights / weights.sum(), (losses - least) / span
-    mean = float(np.clip(shares @ scaled, 0, 1))
-    unit_shares = np.bincount(units, shares)
-    trials = 1 / (unit_shares @ unit_shares)
-    # One more unit, at the far bound, stands for a costly loss that the sample may have missed.
-    between = np.bincount(units, shares * (scaled - mean))
-    variance = between @ between
-    is_plain = len(losses) == np.count_nonzero(unit_shares) and np.ptp(shares) == 0
-    if 0 < mean < 1 and not (is_plain and np.isin(scaled, (0, 1)).all()):
+        return least, least
+    scaled, sizes = weights * (losses - least) / span, np.bincount(units) / n
+    mean, trials = min(float(scaled.mean()), 1.0), 1 / float(np.square(sizes).sum())
+    is_binomial = sizes.max() == 1 / n and np.isin(scaled, (0, 1)).all()
+    if 0 < mean < 1 and not is_binomial:
+        variance = float(np.square(np.bincount(units, scaled - mean * weights) / n).sum())
+        # One more unit, at the far bound, stands for a loss that the sample may have missed.
         trials = mean * (1 - mean) / (variance + (max(mean, 1 - mean) / trials) ** 2)
     low, high = binomial_interval(mean * trials, trials)
-    return least + span * low, least + span * high
+    return least + span * low, min(least + span * high, float(np.max(worst)))

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from minrisk.core.arrays import Flags, Floats, Integers, Labels, log
+from minrisk.core.arrays import Flags, Floats, Integers, Labels, as_floats, log
 from minrisk.core.folds import stratified_subset
 from minrisk.decision.bayes import prior_weights
 from minrisk.decision.calibration import Calibration, cut_for
@@ -87,7 +87,7 @@ class HeldOut:
     @property
     def interval(self) -> Interval:
         """A 95% interval for the error: exact binomial, or widened for rows that are grouped."""
-        return mean_interval(self.is_wrong * 1.0, np.ones(len(self)), self.units)
+        return mean_interval(as_floats(self.is_wrong), np.ones(len(self)), self.units)
 
     def subset(self) -> Self:
         """Enough of the rows to fit a calibration or a cut."""

@@ -58,7 +58,7 @@ def normalise(
     The likelihoods are raised to `power`, which is 1 in Bayes' rule.
     """
     n, classes = evidence.shape
-    assert classes == len(log_priors)
+    assert classes == len(log_priors) and out.shape == evidence.shape
     odds = np.empty((_BATCH, classes))
     likeliest = _first_largest(log_priors)
     for first in range(0, n, _BATCH):

@@ -62,7 +62,7 @@ def _reduce(X: Matrix, i: int, centre: Vector, scale: float, out: Any, at: int, 
         norm += value * value
     bound = (2 * d + 8) * 2.0**-24
     if norm < _HUGE and bound < 0.5:
-        return norm * (1 - bound / (1 - bound))
+        return float(norm * (1 - bound / (1 - bound)))
     for j in range(d):
         out[at + j * step] = 0
     return -np.inf

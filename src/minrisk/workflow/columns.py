@@ -28,7 +28,8 @@ def _as_series(column: "nw.Series[Data]") -> pl.Series:
     name, values = str(column.name), column.to_numpy()
     if values.dtype.kind in "fiubM":
         return pl.Series(name, values, nan_to_null=True)
-    cells = np.where(column.is_null().to_numpy(), None, values)
+    cells = values.astype(object)
+    cells[column.is_null().to_numpy()] = None
     return pl.Series(name, cells.tolist(), strict=False)
 
 

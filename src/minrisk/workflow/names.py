@@ -1,5 +1,6 @@
 """Names and labels as people type them: the same thing in another case or spacing is the same."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +10,8 @@ from minrisk.core.errors import InputError, listed
 def folded(text: str) -> str:
     """What is left of a text without its case and spacing. Symbols such as Aa and AA keep case."""
     plain = " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").split())
+    if re.fullmatch(r"-?[0-9]+\.[0-9]*", plain):  # 1.0 is 1, but 007 is not 7
+        return plain.rstrip("0").rstrip(".")
     return plain if len(plain) <= 2 else plain.casefold()
 
 

@@ -129,8 +129,8 @@ class Rule:
         found, codes = factorise(as_labels(y))
         if len(codes) != len(decision):
             raise InputError(f"There are {len(codes)} labels for {len(decision)} rows.")
-        known = Matcher(map(_label_text, self.classes_.tolist()))
-        names = [known(text) or text for text in map(_label_text, found.tolist())]
+        known = Matcher(map(str, self.classes_.tolist()))
+        names = [known(text) or text for text in map(str, found.tolist())]
         strangers = tuple(name for name in names if name not in known.known)
         if len(strangers) == len(names):
             raise InputError(
@@ -149,10 +149,6 @@ def _raised(figure: Estimate, ratio: float, floor: float, ceiling: float) -> Est
     return Estimate(
         min(figure.estimate + rise, ceiling), figure.low, min(figure.high + rise, ceiling)
     )
-
-
-def _label_text(label: Any) -> str:
-    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
 
 
 def with_decisions(table: pl.DataFrame, decision: Decision) -> pl.DataFrame:

@@ -93,7 +93,7 @@ def _encode(value: Any, arrays: list[Any]) -> Any:
         if value.dtype.kind == "O":
             return {"objects": _encode(value.tolist(), arrays)}
         arrays.append(np.asarray(value, order="C"))
-        return {"array": f"{len(arrays) - 1}.npy"}
+        return {"array": f"{len(arrays) - 1}.npy", "shape": list(value.shape)}
     if isinstance(value, np.generic):
         return _encode(value.item(), arrays)
     if isinstance(value, Mapping):
@@ -157,8 +157,11 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     match value:
         case list():
             return [_decode(item, archive) for item in value]
-        case {"array": name}:
-            return np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
+        case {"array": name, "shape": shape}:
+            array = np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
+            if list(array.shape) != shape:
+                raise ValueError(f"{name} has the wrong shape")
+            return array
         case {"objects": items}:
             return np.array(_decode(items, archive), object)
         case {"mapping": pairs}:

@@ -1,0 +1,238 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from minrisk.cli import terminal
+from minrisk.cli.main import app
+
+from datasets import PENGUINS, blobs, shared
+
+LOSS = "truth,pass,scrap,check\ngood,0,4,1\nbad,10,0,1\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = blobs(n=200, d=2, classes=2)
+    pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "class": [["good", "bad"][k] for k in y]}).write_csv(
+        "parts.csv"
+    )
+    Path("loss.csv").write_text(LOSS)
+
+
+def run(*words, status=0):
+    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def as_json(*words):
+    return json.loads(run(*words, "--json").stdout)
+
+
+def applied(*words):
+    return pl.read_csv(io.StringIO(run("apply", *words).stdout), infer_schema=False)
+
+
+def test_fit_show_apply_and_test_the_penguins():
+    fitted = as_json("fit", PENGUINS)
+    assert (fitted["rows"], fitted["classes"]) == (344, ["Adelie", "Chinstrap", "Gentoo"])
+    assert len(fitted["features"]) == 7
+    assert fitted["error"]["low"] <= fitted["error"]["estimate"] < fitted["error"]["high"] < 0.04
+    assert as_json("show", "penguins.minrisk")["error"] == fitted["error"]
+    assert fitted["name"] in run("show", "penguins.minrisk").stdout
+    original, table = (
+        pl.read_csv(PENGUINS, infer_schema=False),
+        applied("penguins.minrisk", PENGUINS),
+    )
+    assert table[:, :8].equals(original)
+    assert table.columns[8:13] == ["predicted", "action", "status", "reason", "p(Adelie)"]
+    tested = as_json("test", "penguins.minrisk", PENGUINS)
+    assert (tested["rows"], tested["errors"]) == (344, (table["predicted"] != table["class"]).sum())
+
+
+def test_letters():
+    assert "knn (k=1" in run("fit", shared("letter-train.csv"), "-o", "letter").stdout
+    assert as_json("test", "letter.minrisk", shared("letter-test.csv"))["error"]["estimate"] < 0.05
+
+
+def test_the_options_of_fit():
+    words = "--class", "6", "--ignore", "class", "--ignore", "year,island", "--method", "knn"
+    fitted = as_json(
+        "fit", PENGUINS, *words, "--set", "n_neighbors=7", "--set", "metric=scaled", "--split", "3"
+    )
+    assert (fitted["classes"], fitted["name"]) == (["female", "male"], "knn (k=7, scaled)")
+    assert fitted["features"] == [
+        "bill_length_mm",
+        "bill_depth_mm",
+        "flipper_length_mm",
+        "body_mass_g",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        ("1 2.0 1.0 2", ["1", "2"]),
+        ("007 08 007 08", ["007", "08"]),
+        ("None NA None NA", ["NA", "None"]),
+    ],
+)
+def test_labels_stay_as_they_were_meant(labels, classes):
+    rows = (f"{i % 2 + i / 100},{label}" for i, label in enumerate(labels.split() * 3))
+    Path("t.csv").write_text("\n".join(["x,class", *rows]))
+    assert as_json("fit", "t.csv")["classes"] == classes
+    assert as_json("test", "t.minrisk", "t.csv")["errors"] == 0
+
+
+def test_a_test_table_may_hold_only_the_classes_that_look_like_numbers():
+    rows = [f"{i % 3 + i / 100},{['1.0', '2.0', 'other'][i % 3]}" for i in range(30)]
+    Path("t.csv").write_text("\n".join(["x,class", *rows]))
+    Path("new.csv").write_text("\n".join(["x,class", *rows[0::3], *rows[1::3]]))
+    run("fit", "t.csv")
+    assert as_json("test", "t.minrisk", "new.csv")["errors"] == 0
+
+
+def test_a_loss_is_echoed_and_reads_either_way_round():
+    printed = run("fit", "parts.csv", "--loss", "loss.csv").stdout
+    assert "costliest mistake is to choose 'pass' when the truth is 'bad': it costs 10" in printed
+    assert "Class shares assumed: bad 50.0%, good 50.0%" in printed
+    assert "the best constant action, 'check', costs 1" in printed
+    Path("turned.csv").write_text("action,good,bad\npass,0,10\nscrap,4,0\ncheck,1,1\n")
+    assert run("fit", "parts.csv", "--loss", "turned.csv").stdout == printed
+
+
+def test_a_policy_changes_on_a_saved_rule():
+    run("fit", "parts.csv")
+    policy = "--loss", "loss.csv", "--priors", "good=0.9,bad=0.1", "--max-review", "0.05"
+    expected = applied("parts.minrisk", "parts.csv", *policy)
+    assert {"pass", "review"} <= set(expected["action"])
+    run("show", "parts.minrisk", *policy, "-o", "line")
+    assert applied("line.minrisk", "parts.csv").equals(expected)
+    assert set(applied("parts.minrisk", "parts.csv")["action"]) == {"good", "bad"}
+    tested = as_json("test", "line.minrisk", "parts.csv")
+    assert tested["policy"]["priors"] == {"bad": 0.1, "good": 0.9}
+    assert sum(tested["status"].values()) == 200
+
+
+def test_the_priors_of_a_batch():
+    run("fit", "parts.csv", "--method", "quadratic")
+    pl.read_csv("parts.csv").filter(pl.col("class") == "good").write_csv("new.csv")
+    assert (
+        as_json("apply", "parts.minrisk", "new.csv", "--priors", "batch")["policy"]["priors"][
+            "good"
+        ]
+        > 0.9
+    )
+
+
+def test_nonsense_rows_keep_their_places():
+    run("fit", "parts.csv", "--loss", "loss.csv")
+    Path("new.csv").write_text("b,a\n0.1,0.2\n,\n100,200\n0.3,\n")
+    table = applied("parts.minrisk", "new.csv")
+    assert table["status"].to_list() == ["ok", "invalid", "unknown", "ok"]
+    assert table["action"].is_null().to_list() == [False, True, True, False]
+    assert (
+        applied("parts.minrisk", "new.csv", "--otherwise", "check")["action"][1:3].to_list()
+        == ["check"] * 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "message"),
+    [
+        ("", (), "t.csv is empty"),
+        ("x,class\n1,a\n2,a\n", (), "t.csv: There is only one class, 'a', in 'class'"),
+        ("x,kind\n1,a\n2,b\n", (), "--class"),
+        ("x,kind\n1,a\n2,b\n", ("--class", "sort"), "no column 'sort' to take the classes from"),
+        (
+            "x,class\n1,a\n2,b\noops,a\n4,b\n",
+            (),
+            "t.csv, line 4 (row 3), column 'x': 'oops' is not a number",
+        ),
+        ("x,class\n1,a\n9,\n-inf,b\n3,a\n4,b\n", (), "t.csv, line 4 (row 3), column 'x': infinity"),
+        (
+            "x,class\n1,a\n1e200,b\n3,a\n4,b\n",
+            (),
+            "line 3 (row 2), column 'x': 1e+200 is too large",
+        ),
+        ("class\na\nb\na\n", (), "no column to classify"),
+        ("x,class\n1,0.1\n2,0.2\n3,0.3\n", (), "does not look like classes"),
+        ("x,class\n1,a\n2,b\n3,a\n", ("--method", "svm"), "must be one of 'linear'"),
+        ("x,class\n1,a\n2,b\n3,a\n", ("--set", "depth=3"), "no setting 'depth'"),
+        ("x,class\n1,a\n2,b\n3,a\n", ("--priors", "a=0.5,c=0.5"), "The classes are 'a', 'b'"),
+        ("x,class\n1,a\n2,b\n3,a\n", ("--priors", "a=half"), "--priors takes numbers"),
+        ("x,class\n1,a\n2,b\n3,a\n", ("--loss", "loss.csv"), "no class 'good', 'bad'"),
+        ("x,class\n1,a\n2,b\n3,a\n", ("-o", "nowhere/t"), "there is no folder"),
+    ],
+)
+def test_bad_input_to_fit(text, words, message):
+    Path("t.csv").write_text(text)
+    before, result = set(Path().iterdir()), run("fit", "t.csv", *words, status=2)
+    assert message in result.stderr
+    assert (result.stdout, set(Path().iterdir())) == ("", before)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("cost,pass,scrap\ngood,0,1\nbad,5,0\n", "must be 'truth'"),
+        ("truth,pass,scrap\ngood,0,\nbad,5,0\n", "line 2, column 'scrap': the cost is missing"),
+        ("truth,pass,scrap\ngood,0,1\ngood,5,0\n", "line 3: each row needs a name of its own"),
+        ("truth,pass,scrap\ngood,0,1\nbda,5,0\n", "no class 'bda'"),
+    ],
+)
+def test_bad_loss_files(text, message):
+    Path("loss.csv").write_text(text)
+    assert message in run("fit", "parts.csv", "--loss", "loss.csv", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,c\n1,2\n", "no column 'b', which the rule needs"),
+        ("a,b\n1,2\n1,high\n", "line 3 (row 2), column 'b': 'high' is not a number"),
+        ("a,b\ninf,2\n", "line 2 (row 1), column 'a': infinity"),
+    ],
+)
+def test_bad_input_to_apply_leaves_the_old_result(text, message):
+    run("fit", "parts.csv", "--method", "linear")
+    Path("new.csv").write_text(text)
+    Path("out.csv").write_text("earlier")
+    assert message in run("apply", "parts.minrisk", "new.csv", "-o", "out.csv", status=2).stderr
+    assert Path("out.csv").read_text() == "earlier"
+
+
+def test_no_input_is_written_over():
+    run("fit", "parts.csv", "--method", "linear")
+    for name in "parts.csv", "./parts.minrisk":
+        assert (
+            "is an input" in run("apply", "parts.minrisk", "parts.csv", "-o", name, status=2).stderr
+        )
+
+
+def test_text_stays_text():
+    labels = ["=1+1", "[red]\x1b[2J" + "x" * 40]
+    pl.DataFrame({"x": [i % 2 + i / 777 for i in range(60)], "class": labels * 30}).write_csv(
+        "t.csv"
+    )
+    assert r"[red]\x1b[2Jx" in run("fit", "t.csv").stdout
+    assert applied("t.minrisk", "t.csv")["predicted"][0] == "'=1+1"
+
+
+def test_long_work_shows_progress(monkeypatch):
+    monkeypatch.setattr(terminal, "_QUIET_SECONDS", 0)
+    assert "Working: methods 1 of 7, folds 3 of 10" in run("fit", "parts.csv").stderr
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "minrisk", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "apply" in result.stdout
+    assert not any(name in result.stderr for name in ("numpy", "sklearn", "polars"))
