@@ -218,7 +218,7 @@ def test_no_input_is_written_over():
 
 
 def test_text_stays_text():
-    labels = ["=1+1", "[red]\x1b[2J" + "x" * 40]
+    labels = ["=1+1", "[red]\x1b[2J" + "x" * 100]
     pl.DataFrame({"x": [i % 2 + i / 777 for i in range(60)], "class": labels * 30}).write_csv(
         "t.csv"
     )

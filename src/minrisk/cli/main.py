@@ -1,5 +1,7 @@
 """The commands and their options. The work is imported late, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from types import SimpleNamespace
@@ -137,4 +139,7 @@ def show(
 
 
 def main() -> None:
+    # A command makes few cycles, and scanning the libraries' objects takes a fifth of a small job.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     app(prog_name="minrisk")

@@ -2,8 +2,32 @@
 
 import numpy as np
 
-from minrisk.kernels.compiler import Matrix, OutIndices, OutMatrix, OutVector, Stack, Vector, kernel
-from minrisk.kernels.tile import LANES, filled, fma, load, load_first, not_above, store
+from minrisk.kernels.compiler import (
+    Matrix,
+    OutIndices,
+    OutMatrix,
+    OutVector,
+    Stack,
+    Vector,
+    inline,
+    kernel,
+)
+from minrisk.kernels.posteriors import scale_to_one
+from minrisk.kernels.tile import LANES, filled, fma, load, load_first, not_above, store, store_first
+
+
+@inline
+def _mix(posteriors: OutMatrix, floor: float, ratios: Vector, spare: OutMatrix) -> None:
+    # Through a spare batch, because loading a row just after storing the one before it stalls.
+    n, classes = posteriors.shape
+    for first in range(0, n, len(spare)):
+        count = min(len(spare), n - first)
+        for i in range(count):
+            for k in range(0, classes, LANES):
+                row = load_first(posteriors, (first + i) * classes + k, classes - k)
+                row = fma(row, 1 - floor, floor / classes) * load_first(ratios, k, classes - k)
+                store_first(spare, i * classes + k, classes - k, row)
+        scale_to_one(spare, count, posteriors, first)
 
 
 @kernel
@@ -24,14 +48,9 @@ def least_risk(
     n, classes = posteriors.shape
     assert len(ratios) == classes
     risks = np.empty(len(costs) * LANES)
+    if floor > 0:
+        _mix(posteriors, floor, ratios, np.empty((128, classes)))
     for i in range(n):
-        if floor > 0:
-            total = 0.0
-            for k in range(classes):
-                posteriors[i, k] = ((1 - floor) * posteriors[i, k] + floor / classes) * ratios[k]
-                total += posteriors[i, k]
-            for k in range(classes):
-                posteriors[i, k] *= 1 / total
         best, top = 0, -1.0
         for k in range(classes):
             best, top = (k, posteriors[i, k]) if posteriors[i, k] > top else (best, top)

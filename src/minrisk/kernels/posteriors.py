@@ -39,6 +39,17 @@ def _row_sum(values: Any, i: int) -> float:
     return float(add_lanes(total))
 
 
+@inline
+def scale_to_one(values: Any, count: int, out: Any, first: int) -> None:
+    """Write the first `count` rows of `values`, each over its sum, to `out` from row `first`."""
+    classes = values.shape[1]
+    for i in range(count):
+        scale = 1 / _row_sum(values, i)
+        for k in range(0, classes, LANES):
+            row = load_first(values, i * classes + k, classes - k)
+            store_first(out, (first + i) * classes + k, classes - k, row * scale)
+
+
 @kernel
 def most_probable(evidence: Matrix, log_priors: Vector, out: OutIndices) -> None:
     """The first class of greatest posterior."""
@@ -76,13 +87,10 @@ def normalise(
         for at in range(0, count * classes, LANES):
             rest = count * classes - at
             store_first(odds, at, rest, exp(load_first(out, first * classes + at, rest)))
-        for i in range(count):
-            total = _row_sum(odds, i)
-            for k in range(0, classes, LANES):
-                at, rest = (first + i) * classes + k, classes - k
-                if logs:
-                    store_first(out, at, rest, load_first(out, at, rest) - np.log(total))
-                else:
-                    store_first(
-                        out, at, rest, load_first(odds, i * classes + k, rest) * (1 / total)
-                    )
+        if logs:
+            for i in range(count):
+                log_total = np.log(_row_sum(odds, i))
+                for k in range(classes):
+                    out[first + i, k] -= log_total
+        else:
+            scale_to_one(odds, count, out, first)
