@@ -242,3 +242,15 @@ def test_bad_policy_options(options):
 def test_a_classifier_without_posteriors_is_refused():
     with pytest.raises(mr.InputError, match="no predict_proba"):
         mr.MinimumRisk(LinearSVC()).fit(*two_classes(20))
+
+
+def test_calibration_keeps_the_base_rate_of_a_weak_overconfident_rule():
+    X, y = two_classes(12_000, share=0.15, apart=0.8)
+    X = X[:, [0] * 20] + 0.1 * np.random.default_rng(1).normal(size=(12_000, 20))
+    rule = mr.MinimumRisk(mr.NaiveBayes()).fit(X[:4000], y[:4000])
+    decision = rule.decide(X[4000:])
+    assert_array_equal(decision.predicted, rule.classifier_.predict(X[4000:]))
+    is_cleared = decision.predicted == 0
+    assert decision.posteriors[is_cleared, 1].mean() == pytest.approx(
+        y[4000:][is_cleared].mean(), abs=0.04
+    )

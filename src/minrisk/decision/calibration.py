@@ -5,8 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from minrisk.core.arrays import Floats, Integers, as_floats
-from minrisk.decision.bayes import posteriors
+from minrisk.core.arrays import Floats, Integers, as_floats, log
+from minrisk.decision.bayes import posteriors, prior_weights
+from minrisk.kernels.decisions import mix_in_priors
+from minrisk.kernels.posteriors import most_probable, normalise
 
 _PLAIN_NEED = 10.0  # in log likelihood; chance gives as much once in 20,000 times
 _LEAST_FLOOR = 1e-12
@@ -14,41 +16,56 @@ _LEAST_FLOOR = 1e-12
 
 @dataclass(frozen=True)
 class Calibration:
-    """p -> (1 - floor) p^sharpness / sum(p^sharpness) + floor / K. The classes keep their order.
+    """Raises the likelihoods to the power `sharpness`, and mixes in a share `floor` of the priors.
 
     The sharpness is one over a temperature. The floor allows for rows that the classifier gets
-    wrong with full confidence, which would otherwise flatten every posterior.
+    wrong with full confidence, which would otherwise flatten every posterior. The most probable
+    class never changes: if another would overtake it, it is raised to a bare lead.
     """
 
     sharpness: float = 1.0
     floor: float = 0.0
 
-    def posteriors(self, log_posteriors: Floats) -> Floats:
-        classes = log_posteriors.shape[1]
-        sharpened = posteriors(log_posteriors, np.zeros(classes), power=self.sharpness)
-        return as_floats((1 - self.floor) * sharpened + self.floor / classes)
+    def fill(
+        self, evidence: Floats, log_priors: Floats, priors: Floats, ratios: Floats, out: Floats
+    ) -> None:
+        """Calibrate log posteriors `evidence + log_priors`, then change the priors by `ratios`."""
+        if self == Calibration():  # all in logs, so that a posterior that underflows can recover
+            normalise(evidence, 1.0, log_priors + log(ratios), False, out)
+            return
+        leaders = np.empty(len(out), np.int64)
+        most_probable(evidence, log_priors, leaders)
+        offsets = self.sharpness * log_priors + _unsharpened(priors, self.sharpness)
+        normalise(evidence, self.sharpness, offsets, False, out)
+        mix_in_priors(out, leaders, max(self.floor, 1e-300), priors, ratios)
+
+    def posteriors(self, log_posteriors: Floats, priors: Floats) -> Floats:
+        out, zeros = np.empty(log_posteriors.shape), np.zeros(len(priors))
+        self.fill(as_floats(log_posteriors), zeros, priors, zeros + 1, out)
+        return out
 
     @classmethod
     def fit(
-        cls, log_posteriors: Floats, codes: Integers, weights: Floats, *, if_needed: bool = False
+        cls, log_posteriors: Floats, codes: Integers, priors: Floats, *, if_needed: bool = False
     ) -> Self:
         """By maximum likelihood, with a weak prior for no change, which decides if none errs."""
         from scipy.optimize import minimize
 
-        (n, classes), own = log_posteriors.shape, (np.arange(len(codes)), codes)
+        n, own = len(codes), (np.arange(len(codes)), codes)
+        weights, base = prior_weights(codes, priors), np.where(priors > 0, priors, 1)[codes]
         is_possible = np.isfinite(log_posteriors)
-        logs = np.where(is_possible, log_posteriors, 0)
+        logs = np.where(is_possible, log_posteriors, 0) - log(np.where(priors > 0, priors, 1))
 
         def deviance(point: Floats) -> tuple[float, Floats]:
             sharpness, floor = np.exp(point)
-            sharpened = posteriors(log_posteriors, np.zeros(classes), power=sharpness)
+            sharpened = posteriors(log_posteriors, _unsharpened(priors, sharpness), power=sharpness)
             right = sharpened[own]
-            likelihoods = (1 - floor) * right + floor / classes
+            likelihoods = (1 - floor) * right + floor * base
             pull = weights / likelihoods
             slope = right * (logs[own] - np.einsum("ik,ik->i", sharpened, logs))
             gradient = [
                 2 * point[0] - (1 - floor) * sharpness * (pull * slope).sum(),
-                -floor * (pull * (1 / classes - right)).sum(),
+                -floor * (pull * (base - right)).sum(),
             ]
             return point[0] ** 2 - (weights * np.log(likelihoods)).sum(), np.array(gradient)
 
@@ -65,6 +82,11 @@ class Calibration:
             return cls()
         sharpness, floor = np.exp(best.x).tolist()
         return cls(sharpness, floor if is_certain or floor * n > 0.01 else 0.0)
+
+
+def _unsharpened(priors: Floats, sharpness: float) -> Floats:
+    """What restores the priors' part of a log posterior that was multiplied by `sharpness`."""
+    return (1 - sharpness) * log(np.where(priors > 0, priors, 1))
 
 
 def cut_for(scores: Floats, weights: Floats, rate: float) -> float:

@@ -6,14 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from minrisk.core.arrays import Floats, Integers, Labels, as_floats, log
+from minrisk.core.arrays import Floats, Integers, Labels, as_floats
 from minrisk.core.errors import InputError, listed
 from minrisk.decision.bayes import resolve_priors
 from minrisk.decision.calibration import Calibration
 from minrisk.decision.decision import Cause, Decision
 from minrisk.decision.policy import Policy, loss_table
 from minrisk.kernels.decisions import least_risk
-from minrisk.kernels.posteriors import normalise
 from minrisk.kernels.products import as_panels
 
 
@@ -41,7 +40,11 @@ class Terms:
 
     @classmethod
     def of(cls, policy: Policy, classes: Labels, own_priors: Floats) -> Self:
-        priors = resolve_priors(policy.priors, classes, own_priors)
+        priors = (
+            own_priors
+            if policy.priors is None
+            else resolve_priors(policy.priors, classes, own_priors)
+        )
         if (impossible := (own_priors == 0) & (priors > 0)).any():
             names = listed(classes[impossible])
             raise InputError(f"The classifier rules out {names}, so its prior must be 0.")
@@ -70,11 +73,13 @@ class Terms:
         return self.policy.otherwise if place is None else self.actions.tolist()[place]
 
     @cached_property
-    def _operands(self) -> tuple[Floats, Floats, int]:
-        ratios = self.priors / np.where(self.own_priors > 0, self.own_priors, np.inf)
-        ratios = as_floats(self.own_priors > 0) if self.policy.priors is None else ratios
-        priced = self.costs.T[: 0 if self.policy.loss is None else None]
-        return ratios, as_panels(priced), len(priced)
+    def _ratios(self) -> Floats:
+        return self.priors / np.where(self.own_priors > 0, self.own_priors, np.inf)
+
+    @cached_property
+    def _priced(self) -> tuple[Floats, int]:
+        rows = self.costs.T[: 0 if self.policy.loss is None else None]
+        return as_panels(rows), len(rows)
 
     def fill(
         self, evidence: Floats, log_priors: Floats, calibration: Calibration, *arrays: Any
@@ -84,11 +89,8 @@ class Terms:
         `evidence + log_priors` is the classifier's log posterior up to a term in each row.
         """
         posteriors, chosen, action, risk, causes = arrays
-        ratios, sharpness, floor = self._operands[0], calibration.sharpness, calibration.floor
-        # With no floor the priors change in logs, so a posterior that underflows can recover.
-        offsets = sharpness * log_priors + (0 if floor else log(ratios))
-        normalise(evidence, sharpness, offsets, False, posteriors)
-        least_risk(posteriors, floor, *self._operands, chosen, action, risk)
+        calibration.fill(evidence, log_priors, self.own_priors, self._ratios, posteriors)
+        least_risk(posteriors, *self._priced, chosen, action, risk)
         if causes.any() and (empty := causes == Cause.EMPTY).any():
             risks = self.priors @ self.costs
             posteriors[empty], chosen[empty] = self.priors, self.priors.argmax()

@@ -98,14 +98,15 @@ class HeldOut:
 
     def calibrated(self, calibration: Calibration | None = None) -> Self:
         """These scores under a calibration; by default, the one that fits them best."""
-        posteriors = (calibration or self.calibration()).posteriors(self.log_posteriors)
+        posteriors = (calibration or self.calibration()).posteriors(
+            self.log_posteriors, self.priors
+        )
         return replace(self, log_posteriors=log(posteriors))
 
     def calibration(self, *, if_needed: bool = False) -> Calibration:
         """The calibration that fits best; with `if_needed`, none unless they plainly need one."""
         part = self.subset()
-        weights = prior_weights(part.codes, self.priors)
-        return Calibration.fit(part.log_posteriors, part.codes, weights, if_needed=if_needed)
+        return Calibration.fit(part.log_posteriors, part.codes, self.priors, if_needed=if_needed)
 
     def terms(self, policy: Policy) -> Terms:
         """The policy as it applies to these classes, with its cut set on these scores."""

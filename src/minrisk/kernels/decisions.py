@@ -3,53 +3,65 @@
 import numpy as np
 
 from minrisk.kernels.compiler import (
+    Indices,
     Matrix,
     OutIndices,
     OutMatrix,
     OutVector,
     Stack,
     Vector,
-    inline,
     kernel,
 )
 from minrisk.kernels.posteriors import scale_to_one
 from minrisk.kernels.tile import LANES, filled, fma, load, load_first, not_above, store, store_first
 
+_LEAD = 1 + 1e-12
 
-@inline
-def _mix(posteriors: OutMatrix, floor: float, ratios: Vector, spare: OutMatrix) -> None:
-    # Through a spare batch, because loading a row just after storing the one before it stalls.
+
+@kernel
+def mix_in_priors(
+    posteriors: OutMatrix, leaders: Indices, floor: float, priors: Vector, ratios: Vector
+) -> None:
+    """Mix in a share `floor` of the priors, keep each row's leader ahead, and apply `ratios`."""
     n, classes = posteriors.shape
+    assert len(priors) == len(ratios) == classes
+    spare = np.empty((128, classes))  # loading a row just after storing it would stall
     for first in range(0, n, len(spare)):
         count = min(len(spare), n - first)
         for i in range(count):
+            leader, rivals = leaders[first + i], 0
+            lead = (1 - floor) * posteriors[first + i, leader] + floor * priors[leader]
             for k in range(0, classes, LANES):
-                row = load_first(posteriors, (first + i) * classes + k, classes - k)
-                row = fma(row, 1 - floor, floor / classes) * load_first(ratios, k, classes - k)
+                row = load_first(posteriors, (first + i) * classes + k, classes - k) * (1 - floor)
+                row = row + load_first(priors, k, classes - k) * floor
+                mask = not_above(filled(lead), row)
+                rivals += (mask != 0) + (mask & (mask - 1) != 0)
+                row = row * load_first(ratios, k, classes - k)
                 store_first(spare, i * classes + k, classes - k, row)
+            if rivals > 1:  # the leader itself is one
+                top = lead
+                for k in range(classes):
+                    top = max(top, (1 - floor) * posteriors[first + i, k] + floor * priors[k])
+                spare[i, leader] = top * _LEAD * ratios[leader]
         scale_to_one(spare, count, posteriors, first)
 
 
 @kernel
 def least_risk(
-    posteriors: OutMatrix,
-    floor: float,
-    ratios: Vector,
+    posteriors: Matrix,
     costs: Stack,
     actions: int,
     chosen: OutIndices,
     action: OutIndices,
     risk: OutVector,
 ) -> None:
-    """Mix in a share `floor` of the uniform posterior, multiply by `ratios`, and decide.
+    """The most probable class, the action of least risk, and that risk.
 
     `costs` are panels with an action in each lane. With no actions, each error costs 1.
     """
     n, classes = posteriors.shape
-    assert len(ratios) == classes
+    assert costs.shape[1] == classes
     risks = np.empty(len(costs) * LANES)
-    if floor > 0:
-        _mix(posteriors, floor, ratios, np.empty((128, classes)))
     for i in range(n):
         best, top = 0, -1.0
         for k in range(classes):
