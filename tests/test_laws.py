@@ -1,5 +1,7 @@
 """What holds for every estimator: scikit-learn's contract, and the laws of invariance."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import estimator_checks
 
 import minrisk as mr
+from minrisk import densities as D
 
 from datasets import TIMESTAMP, blobs
 
@@ -18,14 +21,24 @@ AFFINE = [
     mr.LinearDiscriminant(),
     mr.QuadraticDiscriminant(pooling=0.3),
     mr.KNearestNeighbors(metric="mahalanobis"),
+    mr.BayesClassifier(D.BayesianGaussian()),
+    mr.ParzenClassifier(metric="mahalanobis"),
 ]
 UNITLESS = [
     *AFFINE,
     mr.QuadraticDiscriminant(shrinkage=0.2),
     mr.NaiveBayes(),
+    mr.ParzenClassifier(),
+    mr.BayesClassifier(D.Independent()),
+    mr.BayesClassifier(D.NeighborDensity(5)),
     mr.KNearestNeighbors(metric="scaled", graded=True),
 ]
-CLASSIFIERS = [*UNITLESS, mr.MinimumDistance(), mr.KNearestNeighbors()]
+CLASSIFIERS = [
+    *UNITLESS,
+    mr.MinimumDistance(),
+    mr.KNearestNeighbors(),
+    mr.KNearestNeighbors("auto", edit=True),
+]
 DECIDERS = [mr.MinimumRisk(mr.LinearDiscriminant()), mr.MinimumRisk(mr.KNearestNeighbors(1))]
 ALL = [*CLASSIFIERS, *DECIDERS]
 
@@ -37,10 +50,27 @@ def over(estimators):
 with_and_without_gaps = pytest.mark.parametrize("gaps", [0, 0.08])
 
 
-@over([*ALL, mr.densities.Gaussian(), mr.MinimumRisk(LogisticRegression())])
+DENSITIES = [
+    D.Gaussian(),
+    D.BayesianGaussian(),
+    D.Parzen(),
+    D.NeighborDensity(),
+    D.Exponential(),
+    D.Poisson(),
+    D.Multinomial(),
+    D.Categorical(),
+    D.Independent(),
+]
+
+
+@over([*ALL, *DENSITIES, mr.KNearestNeighbors(condense=True), mr.MinimumRisk(LogisticRegression())])
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_scikit_learn_contract(estimator):
-    results = estimator_checks.check_estimator(estimator, on_skip=None)
+    fractions = {"check_sample_weight_equivalence_on_dense_data": "it ignores the tag for counts"}
+    expected = fractions if isinstance(estimator, D.Poisson | D.Multinomial) else None
+    results = estimator_checks.check_estimator(
+        estimator, expected_failed_checks=expected, on_skip=None
+    )
     assert sum(result["status"] == "passed" for result in results) > 35
     estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
 
@@ -106,11 +136,12 @@ def test_a_constant_column(estimator, gaps):
 @over(CLASSIFIERS)
 def test_thread_count(estimator, monkeypatch):
     X, y = blobs(n=70_000, d=16)
-    rows = 3000 if isinstance(estimator, mr.KNearestNeighbors) else len(X)
+    if re.search("Neighbor|Parzen", str(estimator)):
+        X, y = X[:3000], y[:3000]
     results = []
     for threads in "1", "3":
         monkeypatch.setenv("MINRISK_THREADS", threads)
-        results.append(clone(estimator).fit(X, y).predict_proba(X[:rows]))
+        results.append(clone(estimator).fit(X, y).predict_proba(X))
     assert_array_equal(*results)
 
 

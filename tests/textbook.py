@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import log_softmax
+from scipy.special import gamma, log_softmax, logsumexp
 from scipy.stats import multivariate_normal
 
 
@@ -103,3 +103,17 @@ def refitted(estimator, X, y, splits):
         columns = np.searchsorted(classes, fitted.classes_)
         out[np.ix_(test, columns)] = fitted.predict_proba(X[test])
     return out
+
+
+def parzen(queries, X, width, window="gaussian", weights=None):
+    """Log densities under the Euclidean metric."""
+    d, weights = X.shape[1], np.ones(len(X)) if weights is None else weights
+    u = cdist(queries, X, "chebyshev" if window == "hypercube" else "euclidean") / width
+    ball = np.pi ** (d / 2) / gamma(d / 2 + 1)
+    with np.errstate(divide="ignore"):
+        logs = {
+            "gaussian": -(u**2) / 2 - d / 2 * np.log(2 * np.pi),
+            "epanechnikov": np.log(np.maximum(1 - u**2, 0) * (d + 2) / (2 * ball)),
+            "hypercube": np.log(u <= 0.5, dtype=float),
+        }[window]
+        return logsumexp(logs, b=weights / weights.sum(), axis=1) - d * np.log(width)

@@ -6,6 +6,9 @@ from .classifiers.gaussian import MinimumDistance as MinimumDistance
 from .classifiers.gaussian import NaiveBayes as NaiveBayes
 from .classifiers.gaussian import QuadraticDiscriminant as QuadraticDiscriminant
 from .classifiers.neighbors import KNearestNeighbors as KNearestNeighbors
+from .classifiers.parzen import ParzenClassifier as ParzenClassifier
+from .classifiers.prototypes import condense as condense
+from .classifiers.prototypes import edit as edit
 from .core.errors import InputError as InputError
 from .core.moments import Moments as Moments
 from .decision.decision import Decision as Decision

@@ -14,6 +14,7 @@ from minrisk.decision.terms import Terms
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.neighbors import NeighborIndex
 from minrisk.geometry.shapes import DiagonalShape, FullShape
+from minrisk.geometry.windows import WINDOWS, LocalSums, WindowSums, log_window_volume
 from minrisk.kernels.decisions import rows_to_check
 
 import textbook
@@ -163,3 +164,60 @@ def test_a_query_ignores_its_own_group(tree):
     distances = np.where(groups == groups[:, None], np.inf, textbook.distances(X, X))
     found = NeighborIndex(X, tree=tree).search(X, 4, apart=(groups, groups))
     assert_array_equal(found.rows, textbook.nearest(distances, 4))
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+@given(
+    random=seeds,
+    n=st.integers(2, 700),
+    d=st.integers(1, 9),
+    offset=offsets,
+    width=st.sampled_from([0.01, 0.7, 3.0]),
+)
+def test_window_sums(window, random, n, d, offset, width):
+    X, queries = random.normal(size=(n, d)) + offset, 2 * random.normal(size=(13, d)) + offset
+    codes, weights = np.arange(n) % 2, random.random(n)
+    found = WindowSums(X, codes, 3, weights)(queries, window, np.full(3, width))
+    volume = log_window_volume(window, d) + d * np.log(width)
+    assert np.isneginf(found[:, 2]).all()
+    for k in range(2):
+        expected = textbook.parzen(queries, X[codes == k], width, window, weights[codes == k])
+        assert_allclose(
+            found[:, k] - volume - np.log(weights[codes == k].sum()),
+            expected,
+            rtol=1e-13,
+            atol=1e-9,
+        )
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+def test_every_trial_width_from_one_pass(window):
+    random = np.random.default_rng(0)
+    X, groups = random.normal(size=(1200, 3)), random.integers(9, size=1200)
+    X[1] = X[0]
+    sums = WindowSums(X, 0 * groups, 1, np.ones(1200))
+    found = sums.left_out(X[:20], window, 8.0, 16, (groups, groups[:20]), keep_copies=False)
+    for i, level in np.ndindex(20, 16):
+        others, width = X[(groups != groups[i]) & (X[i] != X).any(axis=1)], 8 / 2 ** (level / 2)
+        volume = log_window_volume(window, 3) + 3 * np.log(width) + np.log(len(others))
+        assert_allclose(
+            found[i, 0, level] - volume,
+            textbook.parzen(X[i : i + 1], others, width, window),
+            atol=1e-9,
+        )
+
+
+@pytest.mark.parametrize("window", WINDOWS)
+@pytest.mark.parametrize("d", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("kind", "width", "tolerance"),
+    [("normal", 0.4, 1e-2), ("offset", 1.5, 1e-8), ("heavy", 0.3, 1e-4), ("binary", 2.0, 1e-3)],
+)
+def test_local_sums_keep_their_tolerance(window, d, kind, width, tolerance):
+    random = np.random.default_rng(0)
+    X, weights = KINDS[kind](random, random.normal(size=(3200, d))), random.random(3000)
+    X[-50:] += 5 * random.normal(size=(50, d))
+    found = LocalSums(X[:3000], weights, window, width, tolerance, 2**20)(X[3000:])
+    volume = log_window_volume(window, d) + d * np.log(width) + np.log(weights.sum())
+    expected = textbook.parzen(X[3000:], X[:3000], width, window, weights)
+    assert_allclose(found - volume, expected, rtol=1e-13, atol=tolerance)

@@ -31,7 +31,16 @@ def test_penguins(result, penguins):
     assert result.candidates["error"][0] <= result.error < 0.02
     assert result.interval[0] <= result.error < result.interval[1] < 0.04
     assert result.candidates["name"][0] == result.rule.name
-    assert set(result.candidates["method"]) == {"linear", "quadratic", "naive", "distance", "knn"}
+    assert set(result.candidates["method"]) == {
+        "linear",
+        "quadratic",
+        "naive",
+        "distance",
+        "knn",
+        "bayesian",
+        "mixed",
+        "parzen",
+    }
 
 
 def test_candidates_share_their_folds():

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from minrisk.core.arrays import Data, Floats, Integers, Labels
+from minrisk.core.arrays import Data, Floats, Integers, Labels, Numbers
 from minrisk.core.blocks import fill_blocks
 from minrisk.core.inputs import Sample, check_rows
 from minrisk.kernels.posteriors import most_probable, normalise
@@ -67,14 +67,13 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def predict_proba(self, X: Data) -> Floats:
         """Posteriors, (n, K), in the order of `classes_`."""
-        return self._posteriors(X, logs=False)
+        return self._posteriors(check_rows(self, X), logs=False)
 
     def predict_log_proba(self, X: Data) -> Floats:
         """Log posteriors, (n, K), exact even where the posterior underflows."""
-        return self._posteriors(X, logs=True)
+        return self._posteriors(check_rows(self, X), logs=True)
 
-    def _posteriors(self, X: Data, *, logs: bool) -> Floats:
-        rows = check_rows(self, X)
+    def _posteriors(self, rows: Numbers, *, logs: bool) -> Floats:
         posteriors, log_priors = np.empty((len(rows), len(self.classes_))), self._log_priors
 
         def work(block: Floats, out: Floats) -> None:

@@ -16,6 +16,7 @@ from minrisk.core.inputs import (
     check_batch,
     check_rows,
     check_sample,
+    copy_columns,
     require_fitted,
     require_labels,
 )
@@ -24,12 +25,9 @@ from minrisk.densities.base import Density
 from minrisk.densities.gaussian import Gaussian
 
 
-def _is_gaussian(classifier: Any) -> bool:
-    return isinstance(getattr(classifier, "density", None), Gaussian | None)
-
-
 def _can_update(classifier: Any) -> bool:
-    return _is_gaussian(classifier) or hasattr(classifier.density, "partial_fit")
+    density = getattr(classifier, "density", None)
+    return density is None or hasattr(density, "partial_fit")
 
 
 class BayesClassifier(Classifier):
@@ -67,22 +65,27 @@ class BayesClassifier(Classifier):
         """The Bayes rule of a density that is known or already fitted."""
         require_fitted(density)
         classifier = BayesClassifier(density, priors)
-        classifier.n_features_in_ = density.n_features_in_
-        if hasattr(density, "feature_names_in_"):
-            classifier.feature_names_in_ = density.feature_names_in_
+        copy_columns(density, classifier)
         return classifier._adopt(copy.deepcopy(density))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = (
-            _is_gaussian(self) or get_tags(self.density).input_tags.allow_nan
-        )
+        if isinstance(density := getattr(self, "density", None), Density):
+            tags.input_tags = get_tags(density).input_tags
         return tags
+
+    @property
+    def _takes_text(self) -> bool:
+        return getattr(getattr(self, "density", None), "_takes_text", False)
 
     def _new_density(self, classes: Labels) -> Density:
         if not isinstance(self.density, Density | None):
             raise InputError("density must be a minrisk.densities.Density, such as Gaussian().")
         return Gaussian() if self.density is None else clone(self.density)
+
+    def _density_options(self) -> dict[str, Any]:
+        """The parameters of a subclass that names its density's options as its own."""
+        return {name: value for name, value in self.get_params().items() if name != "priors"}
 
     def _adopt(self, density: Density) -> Self:
         self.priors_ = resolve_priors(self.priors, density.classes_, density.class_weights_)
@@ -92,10 +95,13 @@ class BayesClassifier(Classifier):
     def _learn(self, sample: Sample) -> Self:
         return self._adopt(self._new_density(sample.classes)._absorb(sample))
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to rows (n, d) and their labels. A weight counts as copies of its row."""
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
+        """Fit to rows (n, d) and their labels. A weight counts as copies of its row.
+
+        A density that tunes itself on held-out rows leaves out whole `groups`.
+        """
         require_labels(self, y)
-        return self._learn(check_sample(self, X, y, sample_weight))
+        return self._learn(check_sample(self, X, y, sample_weight, groups))
 
     @available_if(_can_update)  # type: ignore[untyped-decorator]
     def partial_fit(

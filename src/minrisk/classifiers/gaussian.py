@@ -101,7 +101,7 @@ class LinearDiscriminant(_SharedCovariance):
         self.threshold = threshold
 
     def _new_density(self, classes: Labels) -> Gaussian:
-        return Gaussian(pooling=1.0, **_but_priors(self))
+        return Gaussian(pooling=1.0, **self._density_options())
 
 
 class QuadraticDiscriminant(GaussianClassifier):
@@ -138,7 +138,7 @@ class QuadraticDiscriminant(GaussianClassifier):
         self.threshold = threshold
 
     def _new_density(self, classes: Labels) -> Gaussian:
-        return Gaussian(**_but_priors(self))
+        return Gaussian(**self._density_options())
 
     @property
     def covariance_(self) -> Floats:
@@ -170,7 +170,7 @@ class NaiveBayes(GaussianClassifier):
         self.unbiased = unbiased
 
     def _new_density(self, classes: Labels) -> Gaussian:
-        return Gaussian("diag", **_but_priors(self))
+        return Gaussian("diag", **self._density_options())
 
     @property
     def var_(self) -> Floats:
@@ -207,7 +207,3 @@ class MinimumDistance(_SharedCovariance):
         if isinstance(means, Mapping):
             means = [means[key] for key in keys_by_class(means, classes, "the templates")]
         return Gaussian("spherical", pooling=1.0, means=means)
-
-
-def _but_priors(classifier: GaussianClassifier) -> dict[str, Any]:
-    return {name: value for name, value in classifier.get_params().items() if name != "priors"}

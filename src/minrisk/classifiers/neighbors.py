@@ -1,5 +1,6 @@
 """The k-nearest-neighbour rule."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from minrisk.classifiers.base import Classifier
+from minrisk.classifiers.prototypes import best_count, condensed, edited
 from minrisk.core.arrays import Data, Floats, Integers, log
 from minrisk.core.blocks import fill_blocks
 from minrisk.core.errors import InputError, require_choice
@@ -15,7 +17,7 @@ from minrisk.decision.bayes import Priors, resolve_priors
 from minrisk.densities.neighborhood import Neighborhood
 from minrisk.geometry.neighbors import Shortlist
 from minrisk.geometry.subspace import reciprocal
-from minrisk.kernels.shortlist import grade, vote
+from minrisk.kernels.shortlist import grade
 
 
 class KNearestNeighbors(Classifier):
@@ -26,7 +28,8 @@ class KNearestNeighbors(Classifier):
 
     Parameters
     ----------
-    n_neighbors : int
+    n_neighbors : int or "auto"
+        "auto" picks from 1 to 50 by leave-one-out.
     metric : "euclidean", "scaled" or "mahalanobis"
         The columns' own units, their standard deviations, or the within-class covariance.
     ties : "shared" or "first"
@@ -38,6 +41,16 @@ class KNearestNeighbors(Classifier):
     graded : bool
         Give posteriors that also weigh the distances to the 2k + 10 nearest rows. The predictions
         are the same, but even the 1-NN rule can then tell a close call from a clear one.
+    edit : False, True or "repeated"
+        First drop the rows that their neighbours misclassify, as `minrisk.edit` does.
+    condense : bool
+        Then keep only the rows that the 1-NN rule needs, as `minrisk.condense` does, and use k = 1.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+    support_ : array or None
+        The numbers of the training rows that editing or condensing kept.
 
     Examples
     --------
@@ -47,38 +60,66 @@ class KNearestNeighbors(Classifier):
            [0. , 1. ]])
     """
 
-    _stored = (*Classifier._stored, "neighborhood_", "codes_", "class_count_")
+    _stored = (
+        *Classifier._stored,
+        "neighborhood_",
+        "codes_",
+        "class_count_",
+        "n_neighbors_",
+        "support_",
+    )
     neighborhood_: Neighborhood
     codes_: Integers
     class_count_: Floats
+    n_neighbors_: int
+    support_: Integers | None
 
     def __init__(
         self,
-        n_neighbors: int = 5,
+        n_neighbors: int | str = 5,
         metric: str = "euclidean",
         ties: str = "shared",
         priors: Priors = None,
         *,
         graded: bool = False,
+        edit: bool | str = False,
+        condense: bool = False,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.ties = ties
         self.priors = priors
         self.graded = graded
+        self.edit = edit
+        self.condense = condense
 
-    def fit(self, X: Data, y: Data) -> Self:
-        """Keep a copy of the rows (n, d) and their labels."""
+    def fit(self, X: Data, y: Data, groups: Data = None) -> Self:
+        """Keep a copy of the rows (n, d). Choosing k and editing leave out whole `groups`."""
         require_labels(self, y)
-        return self._learn(check_sample(self, X, y))
+        return self._learn(check_sample(self, X, y, groups=groups))
 
     def _learn(self, sample: Sample) -> Self:
         require_choice("ties", self.ties, ("shared", "first"))
-        _check_count(self.n_neighbors, len(sample.X))
-        self.neighborhood_ = Neighborhood.of(sample, self.metric)
-        self.classes_, self.codes_ = sample.classes, sample.codes.copy()
-        self.class_count_ = sample.class_weights
-        self.priors_ = resolve_priors(self.priors, self.classes_, self.class_count_)
+        if self.edit not in (False, True, "repeated"):
+            raise InputError(f"edit must be False, True or 'repeated', not {self.edit!r}.")
+        space, counts = Neighborhood.of(sample, self.metric), sample.class_weights
+        priors = resolve_priors(self.priors, sample.classes, counts)
+        points, k, kept = (
+            replace(sample, X=space.points),
+            self.n_neighbors,
+            np.arange(len(sample.X)),
+        )
+        if k == "auto":
+            k = best_count(points, self._worth(counts, priors), share_ties=self.ties == "shared")
+        k = _check_count(k, len(kept))
+        if self.edit:
+            kept = edited(points, k, repeat=self.edit == "repeated")
+        if self.condense:
+            kept, k = kept[condensed(points[kept])], 1
+        self.neighborhood_ = space if len(kept) == len(sample.X) else space.subset(kept)
+        self.classes_, self.codes_, self.class_count_ = sample.classes, sample.codes[kept], counts
+        self.support_ = kept if self.edit or self.condense else None
+        self.n_neighbors_, self.priors_ = min(k, len(kept)), priors
         return self
 
     def kneighbors(
@@ -91,7 +132,7 @@ class KNearestNeighbors(Classifier):
         require_fitted(self)
         index, k = (
             self.neighborhood_.index,
-            self.n_neighbors if n_neighbors is None else n_neighbors,
+            self.n_neighbors_ if n_neighbors is None else n_neighbors,
         )
         _check_count(k, len(self.codes_) - (X is None))
         if X is None:
@@ -99,7 +140,8 @@ class KNearestNeighbors(Classifier):
             found = index.search(index.points, k, apart=(own, own))
         else:
             found = index.search(self.neighborhood_.place(check_rows(self, X)), k)
-        return (np.sqrt(found.squared_distances), found.rows) if return_distance else found.rows
+        rows = found.rows if self.support_ is None else self.support_[found.rows]
+        return (np.sqrt(found.squared_distances), rows) if return_distance else rows
 
     def predict_proba(self, X: Data) -> Floats:
         """The shares of the vote, (n, K), in the order of `classes_`."""
@@ -112,6 +154,7 @@ class KNearestNeighbors(Classifier):
         return clone(self).set_params(graded=True)  # type: ignore[no-any-return]
 
     def _restore(self) -> None:
+        _check_count(self.n_neighbors_, len(self.codes_))
         counts = np.bincount(self.codes_, minlength=len(self.classes_))
         is_whole = len(self.codes_) == len(self.neighborhood_.rows)
         if (
@@ -123,10 +166,9 @@ class KNearestNeighbors(Classifier):
         ):
             raise ValueError("the labels do not match the rows")
 
-    @property
-    def _reach(self) -> int:
+    def _reach(self, k: int) -> int:
         """How many neighbours a posterior needs."""
-        return 2 * self.n_neighbors + 10 if self.graded else self.n_neighbors
+        return 2 * k + 10 if self.graded else k
 
     def _search(
         self, points: Floats, k: int, apart: tuple[Integers, Integers] | None = None
@@ -135,21 +177,25 @@ class KNearestNeighbors(Classifier):
         index = self.neighborhood_.index
         return index.search(points, k, labels=self.codes_, n_classes=counted, apart=apart)
 
-    def _vote(self, found: Shortlist, codes: Integers, counts: Floats, priors: Floats) -> Floats:
+    def _worth(self, counts: Floats, priors: Floats) -> Floats:
+        return np.ones(counts.shape) if self.priors is None else priors * reciprocal(counts)
+
+    def _vote(
+        self, found: Shortlist, k: int, codes: Integers, counts: Floats, priors: Floats
+    ) -> Floats:
         """Posteriors from a shortlist; the class counts are (1, K), or (m, K) if they vary."""
-        worth = np.ones(counts.shape) if self.priors is None else priors * reciprocal(counts)
-        shares = np.empty((len(found.rows), len(priors)))
-        lists = found.squared_distances, found.rows, found.tied
-        vote(*lists, codes, int(self.n_neighbors), worth, shares)
+        worth = self._worth(counts, priors)
+        shares = found.votes(codes, k, worth)
         if not priors.all():  # a vote among impossible classes alone says nothing
             shares[np.isnan(shares[:, 0])] = priors
         if self.graded:
-            grade(found.squared_distances, found.rows, codes, int(self._reach), worth, shares)
+            grade(found.squared_distances, found.rows, codes, self._reach(k), worth, shares)
         return shares
 
     def _shares(self, block: Floats) -> Floats:
-        found = self._search(self.neighborhood_.place(block), self._reach)
-        return self._vote(found, self.codes_, self.class_count_[None], self.priors_)
+        k = self.n_neighbors_
+        found = self._search(self.neighborhood_.place(block), self._reach(k))
+        return self._vote(found, k, self.codes_, self.class_count_[None], self.priors_)
 
     def _evidence(self, block: Floats) -> Floats:
         return log(self._shares(block))
@@ -159,12 +205,10 @@ class KNearestNeighbors(Classifier):
         return np.zeros(len(self.classes_))
 
     def _block_size(self, rows: int) -> int:
-        _check_count(self.n_neighbors, len(self.codes_))
         return self.neighborhood_.index.block_size(rows)
 
 
-def _check_count(k: object, rows: int) -> None:
+def _check_count(k: object, rows: int) -> int:
     if not isinstance(k, Integral) or not 1 <= int(k) <= rows:
-        raise InputError(
-            f"n_neighbors must be a whole number from 1 to n_samples={rows}, not {k!r}."
-        )
+        raise InputError(f"n_neighbors must be 'auto', or from 1 to n_samples={rows}, not {k!r}.")
+    return int(k)

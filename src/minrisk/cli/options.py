@@ -61,9 +61,7 @@ Ignore = Annotated[list[str] | None, _option(metavar="COL", help="Leave a column
 Features = Annotated[str | None, _option(metavar="A,B", help="Use only these columns.")]
 Method = Annotated[
     str | None,
-    _option(
-        metavar="NAME", help="linear, quadratic, naive, distance or knn. Default: compare all."
-    ),
+    _option(metavar="NAME", help="One family of methods, such as linear or knn; by default, all."),
 ]
 Settings = Annotated[
     list[str] | None,

@@ -95,6 +95,12 @@ def _as_partition(splits: list[Split], rows: int) -> Partition | None:
     return Partition(fold) if fold.min() >= 0 else None
 
 
+def repeats_by_chance(X: Numbers, rows: float) -> bool:
+    """Whether the columns have so few values that this many rows must repeat."""
+    values = (len(np.unique(column)) for column in X.T)
+    return all(count <= rows for count in itertools.accumulate(values, operator.mul))
+
+
 def with_copies(X: Numbers, groups: Integers | None) -> Integers | None:
     """Groups merged so that copies of a row are left out together; None if all rows stand alone.
 
@@ -110,8 +116,7 @@ def with_copies(X: Numbers, groups: Integers | None) -> Integers | None:
 
     fill_blocks(digest, X, hashes, size=block_size(4 * d))
     distinct, copies = np.unique(hashes, return_inverse=True)
-    possible = itertools.accumulate((len(np.unique(X[:, j])) for j in range(d)), operator.mul)
-    if len(distinct) == n or all(count <= n for count in possible):
+    if len(distinct) == n or repeats_by_chance(X, n):
         return groups
     if groups is None:
         return copies

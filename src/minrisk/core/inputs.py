@@ -4,7 +4,7 @@ Nothing here reads every cell: a kernel's own pass shows whether its input was f
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,24 +13,34 @@ from sklearn.utils.validation import check_array, validate_data
 
 from minrisk.core.arrays import Data, Flags, Floats, Integers, Labels, Numbers, as_floats
 from minrisk.core.errors import CellError, InputError
-from minrisk.core.labels import encode
+from minrisk.core.labels import encode, encode_groups
+from minrisk.core.text import Levels, code_text
 
 _CONVERSION = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
+COLUMN_NAMES = "n_features_in_", "feature_names_in_", "text_levels_"
 LARGEST = 1e150  # beyond this a sum of squares can overflow
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Checked training rows: X (n, d), each row's class number, and weights or None."""
+    """Checked training rows: X (n, d) and each row's class number.
+
+    Rows that share a number in `groups` are held out together. `names` are those of the columns,
+    and `levels` the values of those that were text.
+    """
 
     X: Numbers
     codes: Integers
     classes: Labels
     weights: Floats | None = None
+    groups: Integers | None = None
+    names: tuple[str, ...] = ()
+    levels: Levels = field(default_factory=dict)
 
     def __getitem__(self, rows: Any) -> Self:
         weights = None if self.weights is None else self.weights[rows]
-        return type(self)(self.X[rows], self.codes[rows], self.classes, weights)
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, X=self.X[rows], codes=self.codes[rows], weights=weights, groups=groups)
 
     def __add__(self, other: Self) -> Self:
         X, codes = np.vstack([self.X, other.X]), np.hstack([self.codes, other.codes])
@@ -72,16 +82,37 @@ def require_labels(estimator: Any, y: Data) -> None:
         raise InputError(f"{name} requires y to be passed, but the target y is None.")
 
 
-def check_rows(estimator: Any, X: Data, *, reset: bool = False) -> Numbers:
-    """Rows of numbers with the columns that the estimator was fitted on, or records if `reset`."""
+def check_rows(estimator: Any, X: Data, *, reset: bool = False, learn: bool = False) -> Numbers:
+    """Rows of numbers with the columns that the estimator was fitted on, or records if `reset`.
+
+    Text is numbered for an estimator that takes it, and with `learn` new values get numbers too.
+    """
     if not reset:
         require_fitted(estimator)
+    if getattr(estimator, "_takes_text", False):
+        levels = estimator.text_levels_ if not reset else {}
+        coded = None if _is_plain(X) else code_text(X, levels, learn=learn)
+        if learn:
+            estimator.text_levels_ = levels
+        if coded is not None:
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+            return coded
     if _is_plain(X) and "feature_names_in_" not in vars(estimator):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return as_matrix(X)
     return np.asarray(validate_data(estimator, X, reset=reset, **_CONVERSION))
+
+
+def copy_columns(fitted: Any, other: Any) -> None:
+    """Make an estimator expect the columns that another was fitted on."""
+    vars(other).update({name: vars(fitted)[name] for name in COLUMN_NAMES if name in vars(fitted)})
+
+
+def copies_per_weight(weights: Floats, rows: int) -> float:
+    """Weights count as copies of a row, unless they average below 1: then only their ratios do."""
+    return max(1.0, rows / float(weights.sum()))
 
 
 def check_weights(sample_weight: Data, rows: int) -> Floats | None:
@@ -103,16 +134,19 @@ def check_sample(
     X: Data,
     y: Data,
     sample_weight: Data = None,
+    groups: Data = None,
     *,
     classes: Labels | None = None,
     reset: bool = True,
 ) -> Sample:
     """Training rows. Without labels they are one class, 0."""
-    rows = check_rows(estimator, X, reset=reset)
+    rows = check_rows(estimator, X, reset=reset, learn=True)
     classes, codes = encode(np.zeros(len(rows), np.int64) if y is None else y, classes)
     if len(codes) != len(rows):
         raise InputError(f"X and y have inconsistent numbers of rows: {len(rows)}, {len(codes)}.")
-    return Sample(rows, codes, classes, check_weights(sample_weight, len(rows)))
+    weights, units = check_weights(sample_weight, len(rows)), encode_groups(groups, len(rows))
+    names, levels = getattr(estimator, "feature_names_in_", ()), vars(estimator).get("text_levels_")
+    return Sample(rows, codes, classes, weights, units, tuple(names), levels or {})
 
 
 def check_batch(

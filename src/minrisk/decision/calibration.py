@@ -28,16 +28,19 @@ class Calibration:
 
     def fill(
         self, evidence: Floats, log_priors: Floats, priors: Floats, ratios: Floats, out: Floats
-    ) -> None:
-        """Calibrate log posteriors `evidence + log_priors`, then change the priors by `ratios`."""
+    ) -> int:
+        """Calibrate log posteriors `evidence + log_priors`, then change the priors by `ratios`.
+
+        Returns the number of rows that have zero density in every class.
+        """
         if self == Calibration():  # all in logs, so that a posterior that underflows can recover
-            normalise(evidence, 1.0, log_priors + log(ratios), False, out)
-            return
+            return normalise(evidence, 1.0, log_priors + log(ratios), False, out)
         leaders = np.empty(len(out), np.int64)
         most_probable(evidence, log_priors, leaders)
         offsets = self.sharpness * log_priors + _unsharpened(priors, self.sharpness)
-        normalise(evidence, self.sharpness, offsets, False, out)
+        silent = normalise(evidence, self.sharpness, offsets, False, out)
         mix_in_priors(out, leaders, max(self.floor, 1e-300), priors, ratios)
+        return silent
 
     def posteriors(self, log_posteriors: Floats, priors: Floats) -> Floats:
         out, zeros = np.empty(log_posteriors.shape), np.zeros(len(priors))

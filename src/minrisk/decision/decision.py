@@ -23,10 +23,11 @@ class Cause(IntEnum):
     DOUBT = 1
     EMPTY = 2
     DISTANT = 3
-    OUTSIDE = 4
+    IMPOSSIBLE = 4
+    OUTSIDE = 5
 
 
-_STATUS_OF_CAUSE = np.array([0, 1, 3, 2, 2])
+_STATUS_OF_CAUSE = np.array([0, 1, 3, 2, 2, 2])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,6 +123,7 @@ class Decision:
             f"the best action has a risk above {self.terms.cut:.3g}",
             "the row has no usable measurement",
             "unlike every training row",
+            "every class has zero density here",
             *(f"{name} is far outside the training range" for name in names),
         ]
         return np.array(reasons, object)[self.causes]

@@ -89,7 +89,9 @@ class Terms:
         `evidence + log_priors` is the classifier's log posterior up to a term in each row.
         """
         posteriors, chosen, action, risk, causes = arrays
-        calibration.fill(evidence, log_priors, self.own_priors, self._ratios, posteriors)
+        if calibration.fill(evidence, log_priors, self.own_priors, self._ratios, posteriors):
+            is_silent = ~np.isfinite(evidence + log_priors).any(axis=1)
+            causes[is_silent & (causes == Cause.NONE)] = Cause.IMPOSSIBLE
         least_risk(posteriors, *self._priced, chosen, action, risk)
         if causes.any() and (empty := causes == Cause.EMPTY).any():
             risks = self.priors @ self.costs

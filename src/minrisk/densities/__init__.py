@@ -1,6 +1,5 @@
 """Class densities. Each models all K classes at once, and is a classifier by `BayesClassifier`."""
 
-from minrisk.densities.base import Density
-from minrisk.densities.gaussian import Gaussian
+import lazy_loader
 
-__all__ = ["Density", "Gaussian"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

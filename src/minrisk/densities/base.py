@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -10,8 +11,10 @@ from sklearn.utils.metaestimators import available_if
 
 from minrisk.core.arrays import Data, Floats, Integers, Labels, Numbers, log
 from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.errors import CellError
 from minrisk.core.inputs import Sample, check_batch, check_rows, check_sample, require_fitted
 from minrisk.core.labels import places_of
+from minrisk.core.text import Levels
 
 
 class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -28,6 +31,8 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """
 
     _stored: ClassVar[tuple[str, ...]] = ("classes_", "class_weights_")
+    _takes_text: ClassVar[bool] = False
+    text_levels_: Levels
     classes_: Labels
     class_weights_: Floats
     n_features_in_: int
@@ -51,17 +56,40 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _block_size(self, rows: int) -> int:
         return block_size(self.n_features_in_ + len(self.classes_))
 
+    def _without_unseen(self, out: Floats) -> Floats:
+        """A class with no rows yet has no density."""
+        if not self.class_weights_.all():
+            out[:, self.class_weights_ == 0] = -np.inf
+        return out
+
     def _absorb(self, sample: Sample, *, more: bool = False) -> Self:
         """Fit to checked rows, or add them to those seen."""
-        weights = sample.class_weights + (self.class_weights_ if more else 0)
+        earlier = self.class_weights_ if more else np.zeros(len(sample.classes))
         self.n_features_in_, self.classes_ = sample.X.shape[1], sample.classes
-        (self._update if more else self._learn)(sample)
-        self.class_weights_ = weights
+        self.class_weights_ = sample.class_weights + earlier
+        for name in [
+            n for n in self.__dict__ if isinstance(getattr(type(self), n, 0), cached_property)
+        ]:
+            delattr(self, name)
+        if self._takes_text:
+            self.text_levels_ = sample.levels
+        try:
+            (self._update if more else self._learn)(sample)
+        except Exception as error:  # a refused batch is not counted, and a refused fit is no fit
+            del self.class_weights_
+            if more:
+                self.class_weights_ = earlier
+            if isinstance(error, CellError) and sample.names:
+                raise CellError(error.row, sample.names[int(error.column)], error.problem) from None
+            raise
         return self
 
-    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Estimate the density of each class from rows (n, d). A weight counts as copies."""
-        return self._absorb(check_sample(self, X, y, sample_weight))
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None, groups: Data = None) -> Self:
+        """Estimate the density of each class from rows (n, d). A weight counts as copies.
+
+        A density that tunes itself on held-out rows leaves out whole `groups`.
+        """
+        return self._absorb(check_sample(self, X, y, sample_weight, groups))
 
     @available_if(lambda self: hasattr(self, "_update"))  # type: ignore[untyped-decorator]
     def partial_fit(
@@ -70,6 +98,11 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """Add rows to those seen. If the first batch lacks a class, give `classes` with it."""
         more = self.__sklearn_is_fitted__()
         return self._absorb(check_batch(self, X, y, sample_weight, classes, more), more=more)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return "class_weights_" in vars(self)
@@ -94,18 +127,25 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return float(self.score_samples(X).mean())
 
     @available_if(lambda self: hasattr(self, "_draw"))  # type: ignore[untyped-decorator]
-    def sample(self, n_samples: int = 1, label: Any = None, random_state: Any = None) -> Floats:
+    def sample(self, n_samples: int = 1, label: Any = None, random_state: Any = None) -> Numbers:
         """Random rows (n_samples, d) of one class, or of all in their training shares."""
         require_fitted(self)
         random = np.random.default_rng(random_state)
         if label is None:
             shares = self.class_weights_ / self.class_weights_.sum()
-            return self._draw_each(random.choice(len(shares), n_samples, p=shares), random)
-        return self._draw(n_samples, int(places_of(np.array([label]), self.classes_)[0]), random)
+            codes = random.choice(len(shares), n_samples, p=shares)
+        else:
+            codes = places_of(np.array([label]), self.classes_).repeat(n_samples)
+        rows: Numbers = self._draw_each(codes, random)
+        for j, values in vars(self).get("text_levels_", {}).items():
+            rows = rows.astype(object)
+            rows[:, j] = np.array(values, object)[rows[:, j].astype(int)]
+        return rows
 
     def _draw_each(self, codes: Integers, random: np.random.Generator) -> Floats:
         """One random row of each of the classes that `codes` names."""
         rows = np.empty((len(codes), self.n_features_in_))
         for k, count in enumerate(np.bincount(codes)):
-            rows[codes == k] = self._draw(int(count), k, random)
+            if count:
+                rows[codes == k] = self._draw(int(count), k, random)
         return rows

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,9 +37,9 @@ def _pooled_shape(sample: Sample) -> FullShape:
     return shape
 
 
-def _overall_shape(X: Numbers) -> FullShape:
+def _overall_shape(X: Numbers, weights: Floats | None = None) -> FullShape:
     """One Gaussian for all rows. It sees no labels, since a row to classify has none."""
-    return _pooled_shape(Sample(X, np.zeros(len(X), np.int64), np.zeros(1)))
+    return _pooled_shape(Sample(X, np.zeros(len(X), np.int64), np.zeros(1), weights))
 
 
 def _fit_metric(name: str, sample: Sample) -> Scaling | Affine | None:
@@ -78,7 +78,7 @@ class Neighborhood:
 
         fill_blocks(copy, sample.X, rows, gaps, size=block_size(sample.X.shape[1]))
         if gaps.any():
-            filler = _overall_shape(rows)
+            filler = _overall_shape(rows, sample.weights)
             rows[gaps] = filler.complete(rows[gaps], 0)[0]
         complete = Sample(rows, sample.codes, sample.classes, sample.weights)
         return cls(
@@ -89,9 +89,48 @@ class Neighborhood:
     def _filler(self) -> FullShape:
         return self.filler or _overall_shape(self.rows)
 
+    def subset(self, rows: Any) -> Self:
+        """Some of the rows, with the metric and the filler of all."""
+        return type(self)(self.rows[rows].copy(), self.metric, self._filler)
+
+    @cached_property
+    def points(self) -> Floats:
+        """The rows in the metric's coordinates."""
+        return self.rows if self.metric is None else self.metric(self.rows)
+
     @cached_property
     def index(self) -> NeighborIndex:
-        return NeighborIndex(self.rows if self.metric is None else self.metric(self.rows))
+        return NeighborIndex(self.points)
+
+    @cached_property
+    def _stretches(self) -> Floats:
+        """The factors by which the metric stretches the directions that it does not ignore."""
+        if isinstance(self.metric, Affine):  # the diagonal of a triangular factor of the same map
+            factors = np.abs(np.linalg.qr(self.metric.weights.T).R.diagonal())
+        else:
+            factors = np.ones(self.rows.shape[1]) if self.metric is None else self.metric.factors
+        return as_floats(factors[factors > 0])
+
+    @property
+    def rank(self) -> int:
+        return len(self._stretches)
+
+    @property
+    def log_jacobian(self) -> float:
+        """What turns a log density in the metric's coordinates into one in the columns' units."""
+        return float(np.log(self._stretches).sum())
+
+    def unplace(self, offsets: Floats) -> Floats:
+        """Offsets (n, rank) in the metric's coordinates, in the columns' units."""
+        if isinstance(self.metric, Affine):
+            unit = reciprocal(np.linalg.norm(self.metric.weights, axis=0))
+            inverse = np.linalg.pinv(self.metric.weights * unit)[:, : self.rank]
+            return as_floats(offsets @ inverse.T * unit)
+        out = np.zeros((len(offsets), self.rows.shape[1]))
+        out[:, slice(None) if self.metric is None else self.metric.factors > 0] = (
+            offsets / self._stretches
+        )
+        return out
 
     def place(self, X: Numbers) -> Floats:
         """Rows in the metric's coordinates, with their gaps filled."""

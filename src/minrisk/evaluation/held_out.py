@@ -10,7 +10,7 @@ from sklearn.utils import _safe_indexing, indexable
 from minrisk.classifiers.base import Classifier
 from minrisk.core.arrays import Data, Floats, Integers, Labels, log
 from minrisk.core.folds import Partition, make_splits
-from minrisk.core.inputs import LARGEST, Sample, as_matrix, incomplete_rows
+from minrisk.core.inputs import LARGEST, Sample, check_sample, incomplete_rows
 from minrisk.core.labels import encode, encode_groups, places_of
 from minrisk.core.progress import steps
 from minrisk.evaluation import shortcuts
@@ -45,11 +45,11 @@ def held_out(
     classes, codes = encode(y)
     units = encode_groups(groups, len(codes))
     splits = make_splits(cv, X, classes[codes], codes, units, random_state)
-    if shortcuts.is_bayes(estimator) or shortcuts.is_neighbors(estimator):
-        sample = Sample(as_matrix(X), codes, classes)
+    if shortcuts.is_ours(estimator):
+        sample = check_sample(clone(estimator), X, y, groups=units)
         incomplete_rows(sample.X, LARGEST)
         if isinstance(splits, Partition):
-            return held_out_each([estimator], sample, splits, units)[0]
+            return held_out_each([estimator], sample, splits)[0]
         logs = np.vstack([_relearn(estimator, sample, *split) for split in steps("folds", splits)])
         chosen = logs.argmax(axis=1)
     else:
@@ -61,18 +61,16 @@ def held_out(
     return scores[np.argsort(rows)] if np.bincount(rows).max() == 1 else scores
 
 
-def held_out_each(
-    classifiers: Sequence[Any], sample: Sample, folds: Partition, groups: Integers | None
-) -> list[HeldOut]:
+def held_out_each(classifiers: Sequence[Any], sample: Sample, folds: Partition) -> list[HeldOut]:
     """`held_out` for several of our classifiers and checked rows, sharing what they can."""
     families: dict[object, list[int]] = {}
     for place, each in enumerate(classifiers):
-        family = (each.metric, each.ties) if shortcuts.is_neighbors(each) else place
+        family = (each.metric, each.ties) if shortcuts.is_plain_neighbors(each) else place
         families.setdefault(family, []).append(place)
     scores: dict[int, Floats] = {}
     for places in steps("methods", list(families.values())):
         members = [classifiers[place] for place in places]
-        if shortcuts.is_neighbors(members[0]):
+        if shortcuts.is_plain_neighbors(members[0]):
             found = shortcuts.neighbor_scores(members, sample, folds)
             scores.update(zip(places, found, strict=True))
             continue
@@ -81,7 +79,7 @@ def held_out_each(
             train, test = folds[number]
             logs[test] = _relearn(members[0], sample, train, test)
     classes, codes, rows = sample.classes, sample.codes, np.arange(len(sample.X))
-    units = rows if groups is None else groups
+    units = rows if sample.groups is None else sample.groups
     return [
         HeldOut(
             classes,
@@ -99,8 +97,7 @@ def held_out_each(
 def _relearn(classifier: Classifier, sample: Sample, train: Integers, test: Integers) -> Floats:
     """Unlike `fit`, this keeps a class that the training rows lack, so its prior stays valid."""
     fitted = clone(classifier)._learn(sample[train])
-    fitted.n_features_in_ = sample.X.shape[1]
-    return np.asarray(fitted.predict_log_proba(sample.X[test]))
+    return np.asarray(fitted._posteriors(sample.X[test], logs=True))
 
 
 def _refit(

@@ -19,6 +19,7 @@ from minrisk.core.inputs import (
     LARGEST,
     check_rows,
     check_sample,
+    copy_columns,
     incomplete_rows,
     require_fitted,
     require_labels,
@@ -99,12 +100,17 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
         require_fitted(classifier)
         return cls(classifier, policy, calibrate=False)._adopt(classifier, None, None)
 
+    @property
+    def _takes_text(self) -> bool:
+        return getattr(self.classifier, "_takes_text", False)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "terms_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = get_tags(self.classifier).input_tags.allow_nan
+        tags.input_tags = get_tags(self.classifier).input_tags
+        tags.input_tags.sparse = False
         return tags
 
     def fit(self, X: Data, y: Data, groups: Data = None) -> Self:
@@ -119,7 +125,7 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
         sample = check_sample(self, self._numbers(X), y)
         incomplete_rows(sample.X, LARGEST)
         Terms.of(self._policy, sample.classes, sample.class_weights / len(sample.X))  # fail early
-        X, y = X if hasattr(X, "shape") else sample.X, sample.classes[sample.codes]
+        X, y = X if hasattr(X, "shape") or sample.levels else sample.X, sample.classes[sample.codes]
         units = encode_groups(groups, len(y))
         # A splitter or given splits decide for themselves what stays together.
         units = with_copies(sample.X, units) if isinstance(self.cv, int | str) else units
@@ -131,9 +137,7 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
         """Take a fitted classifier, its held-out scores and its training rows."""
         self.classifier_, self.classes_ = classifier, np.asarray(classifier.classes_)
         if isinstance(classifier, Classifier):
-            self.n_features_in_ = classifier.n_features_in_
-            if hasattr(classifier, "feature_names_in_"):
-                self.feature_names_in_ = classifier.feature_names_in_
+            copy_columns(classifier, self)
         self.calibration_, self.held_out_, self.novelty_ = Calibration(), None, novelty
         if scores is not None:
             if self.calibrate:
@@ -197,7 +201,7 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
             )
         else:
             self._ask_foreign(X if hasattr(X, "shape") else rows, rows, decision.posteriors)
-            evidence, log_priors = lambda _, asked: asked, np.zeros(len(self.classes_))
+            evidence, log_priors = lambda _, asked: asked.copy(), np.zeros(len(self.classes_))
 
         def work(block: Floats, *arrays: Any) -> None:
             scores = evidence(block, arrays[0])

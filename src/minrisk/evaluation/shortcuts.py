@@ -5,11 +5,13 @@ Each function returns them as (n, K), with NaN in the rows that still need a ref
 
 import itertools
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from minrisk.classifiers.base import Classifier
 from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.classifiers.gaussian import (
     LinearDiscriminant,
@@ -27,24 +29,27 @@ from minrisk.decision.bayes import posteriors, resolve_priors
 from minrisk.densities.gaussian import Gaussian
 from minrisk.evaluation.leave_one_out import left_out_densities
 
-_BAYES = BayesClassifier, LinearDiscriminant, QuadraticDiscriminant, NaiveBayes, MinimumDistance
+_GAUSSIAN = BayesClassifier, LinearDiscriminant, QuadraticDiscriminant, NaiveBayes, MinimumDistance
 _MOST_CELLS = 2**23  # in the moments of all the folds
 
 
-def is_bayes(estimator: Any) -> bool:
-    """By exact type: a user's subclass may fit in any way."""
-    return type(estimator) in _BAYES
+def is_ours(estimator: Any) -> bool:
+    """By its module: a user's subclass may fit in any way."""
+    return isinstance(estimator, Classifier) and type(estimator).__module__.startswith("minrisk.")
 
 
-def is_neighbors(estimator: Any) -> bool:
-    return type(estimator) is KNearestNeighbors
+def is_plain_neighbors(estimator: Any) -> bool:
+    """Whether it keeps every row and is told its k."""
+    if type(estimator) is not KNearestNeighbors or estimator.edit or estimator.condense:
+        return False
+    return isinstance(estimator.n_neighbors, Integral)
 
 
-def gaussian_scores(classifier: BayesClassifier, sample: Sample, folds: Partition) -> Floats:
+def gaussian_scores(classifier: Any, sample: Sample, folds: Partition) -> Floats:
     """By rank-one updates when one row is left out, and otherwise by adding the folds' moments."""
     (n, d), classes = sample.X.shape, len(sample.classes)
     scores = np.full((n, classes), np.nan)
-    density = classifier._new_density(sample.classes)
+    density = classifier._new_density(sample.classes) if type(classifier) in _GAUSSIAN else None
     if type(density) is not Gaussian:
         return scores
     density.n_features_in_, density.classes_ = d, sample.classes
@@ -84,25 +89,24 @@ def _all_but_each(parts: list[Moments]) -> list[Moments]:
     return [after[0], *(a + b for a, b in zip(before, after[1:], strict=False)), before[-1]]
 
 
-def neighbor_scores(
-    rules: Sequence[KNearestNeighbors], sample: Sample, folds: Partition
-) -> list[Floats]:
+def neighbor_scores(rules: Sequence[Any], sample: Sample, folds: Partition) -> list[Floats]:
     """For rules of one metric and tie rule, from one search a fold for the largest k.
 
     With the Euclidean metric and no gaps nothing is fitted, and one search leaves out every row.
     """
     n, classes = len(sample.X), len(sample.classes)
     scores = [np.empty((n, classes)) for _ in rules]
-    widest = clone(max(rules, key=lambda rule: rule._reach)).set_params(priors=None)
+    widest = clone(max(rules, key=lambda rule: rule.n_neighbors)).set_params(priors=None)
+    reach = max(rule._reach(int(rule.n_neighbors)) for rule in rules)
     priors = [resolve_priors(rule.priors, sample.classes, sample.class_weights) for rule in rules]
 
     def vote(test: Any, points: Floats, counts: Floats, apart: Any = None) -> None:
-        found = widest._search(points, widest._reach, apart)
+        found = widest._search(points, reach, apart)
         for rule, shares, out in zip(rules, priors, scores, strict=True):
-            out[test] = log(rule._vote(found, widest.codes_, counts, shares))
+            out[test] = log(rule._vote(found, int(rule.n_neighbors), widest.codes_, counts, shares))
 
     is_fixed = widest.metric == "euclidean" and np.isfinite(sample.X).all()
-    if is_fixed and len(folds) == n > widest._reach:
+    if is_fixed and len(folds) == n > widest.n_neighbors:
         own: Integers = np.arange(n)
         points = widest._learn(sample).neighborhood_.rows
         vote(own, points, sample.class_weights - np.eye(classes)[sample.codes], (own, own))

@@ -159,7 +159,7 @@ class Recipe:
         else:  # a direction separates perfectly: treat it as `column_variances` does a column
             means = space.project(moments.mean) * np.sqrt(moments.weight / n)[:, None]
             outside, pooled = FullShape.outside, pooled + means.T @ means / n
-        shape = FullShape(moments.mean, False, _forced_factor(pooled)[None], space, outside)
+        shape = FullShape(moments.mean, False, forced_factor(pooled)[None], space, outside)
         return self._per_class(own, pooled, moments, shape)
 
     def _per_class(
@@ -181,7 +181,7 @@ class Recipe:
                 if rows:
                     self._allow_repair(f"The covariance of class {k + 1} of {len(own)}")
                 is_textbook = False
-                factor = _forced_factor(covariance + r / max(rows + r, 1) * (pooled - covariance))
+                factor = forced_factor(covariance + r / max(rows + r, 1) * (pooled - covariance))
             factors[k] = factor
         return replace(like, factors=factors, is_textbook=is_textbook)
 
@@ -206,10 +206,11 @@ class Recipe:
         return DiagonalShape(moments.mean, self._is_textbook and not singular.any(), variances)
 
 
-def _forced_factor(covariance: Floats) -> Floats:
+def forced_factor(covariance: Floats) -> Floats:
     """The factor of a covariance that is positive definite but for rounding."""
     ridge = TOLERANCE * len(covariance) * np.diag(covariance.diagonal())
-    factor = inverse_cholesky(covariance + ridge)
+    factor = inverse_cholesky(covariance)
+    factor = inverse_cholesky(covariance + ridge) if factor is None else factor
     if factor is None:
         raise InputError("A covariance is not positive definite.")
     return factor

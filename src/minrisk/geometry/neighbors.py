@@ -9,6 +9,7 @@ from minrisk.core.arrays import Floats, Integers, as_floats
 from minrisk.core.blocks import block_size, fill_blocks, in_worker, map_blocks
 from minrisk.kernels.products import aligned
 from minrisk.kernels.scan import pack_screen, scan
+from minrisk.kernels.shortlist import vote
 from minrisk.kernels.tile import LANES, SINGLE_LANES
 from minrisk.kernels.tree import LEAF, build_tree, search_tree
 
@@ -30,6 +31,12 @@ class Shortlist:
     rows: Integers
     tied: Floats
 
+    def votes(self, labels: Integers, k: int, worth: Floats) -> Floats:
+        """Each class's share (m, K) of the k nearest; a vote is worth `worth`, (1 or m, K)."""
+        shares = np.empty((len(self.rows), worth.shape[1]))
+        vote(self.squared_distances, self.rows, self.tied, labels, int(k), worth, shares)
+        return shares
+
 
 class NeighborIndex:
     """Finds the nearest of `points`, finite float64 rows in C order that it keeps a view of.
@@ -42,7 +49,7 @@ class NeighborIndex:
         self.points = points
         n, d = points.shape
         self.uses_tree = n >= 2 ** (d + 9) if tree is None else tree
-        self._arrays = self._build_tree() if self.uses_tree else self._build_screen()
+        self.arrays = self._build_tree() if self.uses_tree else self._build_screen()
 
     def _build_tree(self) -> tuple[Any, ...]:
         n, d = self.points.shape
@@ -99,7 +106,7 @@ class NeighborIndex:
         search: Any = search_tree if self.uses_tree else scan
 
         def work(block: Floats, own_groups: Integers, *out: Any) -> None:
-            search(*self._arrays, classes, groups, block, own_groups, *out)
+            search(*self.arrays, classes, groups, block, own_groups, *out)
 
         outs = found.squared_distances, found.rows, found.tied
         size = m if in_worker() else self.block_size(m)

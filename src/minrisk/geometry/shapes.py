@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from minrisk.core.arrays import Floats, as_floats
+from minrisk.core.arrays import Flags, Floats, as_floats
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.subspace import Subspace, reciprocal
 from minrisk.kernels.forms import as_strips, diagonal_forms, quadratic_forms
@@ -42,6 +42,11 @@ class Shape(ABC):
     @abstractmethod
     def is_shared(self) -> bool:
         """Whether all classes have one covariance."""
+
+    @property
+    @abstractmethod
+    def varies(self) -> Flags:
+        """Which columns take part, (d,)."""
 
     @property
     @abstractmethod
@@ -85,8 +90,12 @@ class DiagonalShape(Shape):
         return len(self.variances) == 1
 
     @property
+    def varies(self) -> Flags:
+        return np.asarray(self.variances[0] > 0)
+
+    @property
     def rank(self) -> int:
-        return int(np.count_nonzero(self.variances[0]))
+        return int(self.varies.sum())
 
     @cached_property
     def precisions(self) -> Floats:
@@ -142,6 +151,10 @@ class FullShape(Shape):
     @property
     def is_shared(self) -> bool:
         return len(self.factors) == 1
+
+    @property
+    def varies(self) -> Flags:
+        return np.ones(self.rank, bool) if self.subspace is None else self.subspace.scale > 0
 
     @property
     def rank(self) -> int:

@@ -63,15 +63,16 @@ def most_probable(evidence: Matrix, log_priors: Vector, out: OutIndices) -> None
 @kernel
 def normalise(
     evidence: Matrix, power: float, log_priors: Vector, logs: bool, out: OutMatrix
-) -> None:
+) -> int:
     """Posteriors, or their logarithms, which stay exact where a posterior underflows.
 
     The likelihoods are raised to `power`, which is 1 in Bayes' rule.
+    Returns the number of rows that say nothing.
     """
     n, classes = evidence.shape
     assert classes == len(log_priors) and out.shape == evidence.shape
     odds = np.empty((_BATCH, classes))
-    likeliest = _first_largest(log_priors)
+    likeliest, silent = _first_largest(log_priors), 0
     for first in range(0, n, _BATCH):
         count = min(_BATCH, n - first)
         for i in range(first, first + count):
@@ -82,6 +83,7 @@ def normalise(
                     scores = scores * power + load_first(log_priors, k, classes - k)
                     store_first(out, i * classes + k, classes - k, scores - top)
             else:
+                silent += 1
                 for k in range(classes):
                     out[i, k] = log_priors[k] - log_priors[likeliest]
         for at in range(0, count * classes, LANES):
@@ -94,3 +96,4 @@ def normalise(
                     out[first + i, k] -= log_total
         else:
             scale_to_one(odds, count, out, first)
+    return silent

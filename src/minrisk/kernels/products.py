@@ -14,6 +14,7 @@ from minrisk.kernels.tile import (
     ROWS,
     Tile,
     add_lanes,
+    at_least,
     column,
     filled,
     fma,
@@ -81,6 +82,17 @@ def difference_tile(X: Any, first: int, panel: Any, start: int) -> Tile:
         gap = column(X, first * d + j, d, n - first) - load(panel, start + j * LANES)
         total = fma(gap, gap, total)
     return total
+
+
+@inline
+def largest_difference_tile(X: Any, first: int, panel: Any, start: int) -> Tile:
+    """The same, with the largest squared difference in any coordinate in place of their sum."""
+    n, d = X.shape
+    largest = repeat(0.0)
+    for j in range(d):
+        gap = column(X, first * d + j, d, n - first) - load(panel, start + j * LANES)
+        largest = at_least(largest, gap * gap)
+    return largest
 
 
 @inline

@@ -139,6 +139,16 @@ def at_least(_: Any, tile: Any, floor: Any) -> Any:
 
 
 @intrinsic
+def is_at_most(_: Any, tile: Any, limit: Any) -> Any:
+    """1 in the lanes at or below the limit, and 0 in the others."""
+
+    def step(builder: Any, tile: _TileType, a: Any, b: Any) -> Any:
+        return builder.uitofp(builder.fcmp_ordered("<=", a, b), tile.vector)
+
+    return tile(tile, limit), _row_by_row(step)
+
+
+@intrinsic
 def as_exponent(_: Any, tile: Any) -> Any:
     """Each float64 lane with its lowest bits moved into the exponent field."""
 
@@ -253,6 +263,17 @@ def add_lanes(_: Any, row: Any) -> Any:
         total = _call(builder, name, lane, lane(-0.0), builder.extract_value(args[0], 0))
         total.fastmath.add("reassoc")
         return total
+
+    return row.dtype(row), emit
+
+
+@intrinsic
+def largest_lane(_: Any, row: Any) -> Any:
+    """The largest value in one row."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        name = f"llvm.vector.reduce.fmax.{row.suffix}"
+        return _call(builder, name, row.vector.element, builder.extract_value(args[0], 0))
 
     return row.dtype(row), emit
 

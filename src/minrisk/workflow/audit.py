@@ -24,10 +24,9 @@ _IDENTIFIER = re.compile(r"(^|[\W_])(id|index|nr|no|row)\W*$", re.IGNORECASE)
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A table ready to be studied. Rows that share a number in `units` are held out together."""
+    """A table ready to be studied."""
 
     sample: Sample
-    units: Integers | None
     columns: Columns
     label: str
     group: str | None
@@ -204,4 +203,4 @@ def audit(
         notes.append(f"Kept {_rows(gaps)} with empty cells, which are inferred from the rest.")
     if (units := with_copies(X, groups)) is not groups:
         notes.append("Some rows are copies of others; copies are held out together.")
-    return Problem(Sample(X, codes, classes), units, columns, label, group, notes)
+    return Problem(Sample(X, codes, classes, groups=units), columns, label, group, notes)

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.base import clone
+
 from minrisk.classifiers.base import Classifier
+from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.classifiers.gaussian import (
     LinearDiscriminant,
     MinimumDistance,
@@ -12,24 +15,22 @@ from minrisk.classifiers.gaussian import (
     QuadraticDiscriminant,
 )
 from minrisk.classifiers.neighbors import KNearestNeighbors
+from minrisk.classifiers.parzen import ParzenClassifier
 from minrisk.core.errors import InputError, listed, require_choice
+from minrisk.densities.bayesian import BayesianGaussian
+from minrisk.densities.counts import Bernoulli, Multinomial
+from minrisk.densities.independent import Independent
 from minrisk.densities.neighborhood import METRICS
+from minrisk.workflow.columns import Columns
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A classifier, and the name of its family of methods."""
+    """A classifier, its family of methods, and the settings that set it apart there."""
 
     method: str
     classifier: Classifier
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """What sets it apart within its family."""
-        values, usual = self.classifier.get_params(), _FAMILIES[self.method][0].get_params()
-        varied = ("n_neighbors", "metric") if self.method == "knn" else ()
-        changed = [name for name in values if name != "priors" and values[name] is not usual[name]]
-        return {name: values[name] for name in dict.fromkeys([*varied, *changed])}
+    settings: dict[str, Any]
 
     @property
     def name(self) -> str:
@@ -38,29 +39,54 @@ class Candidate:
         return f"{self.method} ({short})" if short else self.method
 
 
-_FAMILIES: dict[str, list[Classifier]] = {
-    "linear": [LinearDiscriminant()],
-    "distance": [MinimumDistance()],
-    "naive": [NaiveBayes()],
-    "quadratic": [QuadraticDiscriminant()],
-    "knn": [KNearestNeighbors(k, metric, graded=True) for k in (9, 5, 3, 1) for metric in METRICS],
-}
+def _mixed(columns: Columns) -> Classifier:
+    """Naive Bayes in which the 0/1 columns of one text column are a single draw."""
+    text = [(p, Multinomial(1.0) if len(p) > 1 else Bernoulli((1, 1))) for p in columns.text_places]
+    return BayesClassifier(Independent(text))
 
 
-def candidates(method: str | None, settings: Mapping[str, Any], rows: int) -> list[Candidate]:
+def _families(columns: Columns) -> dict[str, tuple[Classifier, list[dict[str, Any]]]]:
+    metrics = [{"metric": metric} for metric in METRICS]
+    neighbors = [{"n_neighbors": k} | metric for k in (9, 5, 3, 1) for metric in metrics]
+    return {
+        "linear": (LinearDiscriminant(), [{}]),
+        "distance": (MinimumDistance(), [{}]),
+        "naive": (NaiveBayes(), [{}]),
+        "mixed": (_mixed(columns), [{}]),
+        "quadratic": (QuadraticDiscriminant(), [{}]),
+        "bayesian": (BayesClassifier(BayesianGaussian()), [{}]),
+        "knn": (KNearestNeighbors(graded=True), neighbors),
+        "parzen": (ParzenClassifier(), metrics),
+    }
+
+
+def candidates(
+    method: str | None, settings: Mapping[str, Any], columns: Columns, rows: int
+) -> list[Candidate]:
     """Those of one method, or of all, that `rows` training rows can fit, with settings changed."""
+    families = _families(columns)
     if method is not None:
-        require_choice("The method", method, _FAMILIES)
-    families = {name: family for name, family in _FAMILIES.items() if method in (None, name)}
-    known = {name for family in families.values() for name in family[0].get_params()} - {"priors"}
-    if strangers := settings.keys() - known:
-        raise InputError(f"There is no setting {listed(strangers)}, only {listed(sorted(known))}.")
+        require_choice("The method", method, families)
+        families = {method: families[method]}
+    known = {name: _settable(classifier) for name, (classifier, _) in families.items()}
+    if strangers := settings.keys() - (every := {key for keys in known.values() for key in keys}):
+        raise InputError(f"There is no setting {listed(strangers)}, only {listed(sorted(every))}.")
     found: dict[str, Candidate] = {}
-    for name, family in families.items():
-        for classifier in family:
-            values = classifier.get_params()
-            values |= {key: value for key, value in settings.items() if key in values}
+    for name, (classifier, variants) in families.items():
+        for variant in variants:
+            values = variant | {key: value for key, value in settings.items() if key in known[name]}
             if "n_neighbors" in settings or values.get("n_neighbors", 1) <= rows:
-                candidate = Candidate(name, type(classifier)(**values))
+                paths = {known[name][key]: value for key, value in values.items()}
+                candidate = Candidate(name, clone(classifier).set_params(**paths), values)
                 found[candidate.name] = candidate
     return list(found.values())
+
+
+def _settable(classifier: Classifier) -> dict[str, str]:
+    """Each parameter that a user may set, and its path within the classifier."""
+    paths = {path.removeprefix("density__"): path for path in classifier.get_params()}
+    return {
+        key: path
+        for key, path in paths.items()
+        if key not in ("priors", "density", "parts", "remainder")
+    }

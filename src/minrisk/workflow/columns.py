@@ -1,5 +1,6 @@
 """From a user's table to the matrix that a classifier takes."""
 
+import itertools
 from dataclasses import dataclass
 
 import narwhals as nw
@@ -74,6 +75,15 @@ class Columns:
                 else [name]
             )
         )
+
+    @property
+    def text_places(self) -> list[list[int]]:
+        """The columns of the matrix that each text column became."""
+        widths = [len(self._indicated(name)) if name in self.levels else 1 for name in self.names]
+        spans = zip(self.names, itertools.accumulate(widths), widths, strict=True)
+        return [
+            list(range(stop - width, stop)) for name, stop, width in spans if name in self.levels
+        ]
 
     def matrix(self, table: Data, notes: list[str] | None = None) -> Numbers:
         """The rows as numbers. A frame's columns are found by name, and an array's by place."""

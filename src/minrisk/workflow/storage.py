@@ -19,6 +19,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from minrisk.core.errors import InputError
+from minrisk.core.inputs import COLUMN_NAMES
 from minrisk.files.output import replacing
 
 FORMAT = "minrisk"
@@ -35,10 +36,20 @@ _HOMES = {
         "QuadraticDiscriminant",
     ],
     "classifiers.neighbors": ["KNearestNeighbors"],
+    "classifiers.parzen": ["ParzenClassifier"],
     "core.inputs": ["Sample"],
     "core.moments": ["Moments"],
     "decision.calibration": ["Calibration"],
     "decision.policy": ["Policy"],
+    "densities.bayesian": ["BayesianGaussian"],
+    "densities.categorical": ["Categorical"],
+    "densities.counts": ["Bernoulli", "Binomial", "Multinomial", "Poisson"],
+    "densities.independent": ["Independent"],
+    "densities.magnitudes": ["Beta", "Exponential", "Gamma", "Maxwell", "Rayleigh"],
+    "densities.neighbor": ["NeighborDensity"],
+    "densities.parametric": ["GridPosterior", "MaximumLikelihood"],
+    "densities.parzen": ["Parzen"],
+    "densities.series": ["SeriesParzen"],
     "densities.gaussian": ["Gaussian"],
     "densities.neighborhood": ["Neighborhood", "Scaling"],
     "densities.novelty": ["Novelty"],
@@ -52,7 +63,6 @@ _HOMES = {
     "workflow.rule": ["Rule"],
 }
 _MODULES = {name: f"minrisk.{home}" for home, names in _HOMES.items() for name in names}
-_INPUT_NAMES = "n_features_in_", "feature_names_in_"
 
 
 def save(rule: Any, path: str | os.PathLike[str]) -> None:
@@ -86,7 +96,7 @@ def _encode(value: Any, arrays: list[Any]) -> Any:
         record = {"class": kind, "parameters": each(value.get_params(deep=False))}
         if value.__sklearn_is_fitted__():
             record["fitted"] = each(
-                [*value._stored, *filter(vars(value).__contains__, _INPUT_NAMES)]
+                [*value._stored, *filter(vars(value).__contains__, COLUMN_NAMES)]
             )
         return record
     if isinstance(value, np.ndarray):
@@ -176,7 +186,7 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
             build = getattr(importlib.import_module(_MODULES[kind]), kind)
             built = build(**{name: _decode(item, archive) for name, item in parameters.items()})
             if fitted := value.get("fitted"):
-                for name in [*built._stored, *filter(fitted.__contains__, _INPUT_NAMES)]:
+                for name in [*built._stored, *filter(fitted.__contains__, COLUMN_NAMES)]:
                     setattr(built, name, _decode(fitted[name], archive))
                 getattr(built, "_restore", lambda: None)()
             return built

@@ -103,8 +103,9 @@ def study(
         Rows of one group are held out together.
     ignore, features : column names, optional
         Columns to leave out, or the only ones to use.
-    method : "linear", "quadratic", "naive", "distance" or "knn", optional
-        By default all are compared.
+    method : str, optional
+        "linear", "quadratic", "bayesian", "naive", "mixed", "distance", "knn" or "parzen". By
+        default all are compared.
     settings : {parameter: value}, optional
         Set on every candidate that has the parameter.
     policy : Policy, optional
@@ -121,23 +122,31 @@ def study(
     problem, policy = audit(table, y, group, ignore, features), policy or Policy()
     sample, n = problem.sample, len(problem.sample.X)
     terms = Terms.of(policy, sample.classes, sample.class_weights / n)
-    folds = make_folds(cv, sample.codes, problem.units, random_state)
-    entries = candidates(method, settings or {}, n - int(np.bincount(folds.fold).max()))
+    folds = make_folds(cv, sample.codes, problem.sample.groups, random_state)
+    entries = candidates(
+        method, settings or {}, problem.columns, n - int(np.bincount(folds.fold).max())
+    )
     classifiers = [entry.classifier for entry in entries]
     if policy.has_costs:  # costs are judged at the training shares, so every candidate assumes them
         classifiers = [classifier.set_params(priors=None) for classifier in classifiers]
-    novelty = Novelty.of(sample, np.arange(n) if problem.units is None else problem.units)
+    novelty = Novelty.of(
+        sample, np.arange(n) if problem.sample.groups is None else problem.sample.groups
+    )
     causes = _held_out_causes(problem, novelty, terms)
 
     # A calibration never changes the most probable class, so plain errors can be judged without.
     is_plain = not policy.has_costs and policy.priors is None
-    scored = held_out_each(classifiers, sample, folds, problem.units)
+    scored = held_out_each(classifiers, sample, folds)
     assessments = [(s if is_plain else s.calibrated()).assess(policy, causes) for s in scored]
     winner, error, cost = choose(assessments, random_state)
 
     best, entry = classifiers[winner], entries[winner]
     model = MinimumRisk(best, policy, calibrate=True, cv=cv, random_state=random_state)
-    model._adopt(clone(best).fit(sample.X, sample.classes[sample.codes]), scored[winner], novelty)
+    model._adopt(
+        clone(best).fit(sample.X, sample.classes[sample.codes], groups=sample.groups),
+        scored[winner],
+        novelty,
+    )
     names = problem.columns, problem.label, problem.group, entry.method, entry.name
     ranking = pl.DataFrame(
         {
@@ -156,7 +165,7 @@ def _held_out_causes(problem: Problem, novelty: Novelty, terms: Terms) -> Intege
     """Which training rows would be invalid or unknown if they were new."""
     X, rate = problem.sample.X, terms.policy.unknown
     causes, cut = np.zeros(len(X), np.int64), novelty.cut(rate, terms.priors) if rate else None
-    units = np.arange(len(X)) if problem.units is None else problem.units
+    units = np.arange(len(X)) if problem.sample.groups is None else problem.sample.groups
 
     def work(block: Any, out: Integers, own: Integers) -> None:
         novelty.judge(block, out, cut, own)

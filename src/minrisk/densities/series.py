@@ -1,0 +1,179 @@
+"""The Gaussian window as a series, so that the samples shrink to a fixed set of coefficients.
+
+In widths from a centre, exp(-|x - y|^2 / 2) is the sum over multi-indices a of psi_a(x) psi_a(y),
+where psi_a(x) = exp(-|x|^2 / 2) x^a / sqrt(a!). The terms of degree above p have squares that add
+up to tail(x) = P(Poisson(|x|^2) > p), so dropping them errs by at most sqrt(tail(x) tail(y)).
+"""
+
+import math
+from functools import cached_property
+from numbers import Integral
+
+import numpy as np
+from scipy.special import gammainc
+
+from minrisk.core.arrays import Floats, Integers, as_floats, log
+from minrisk.core.blocks import block_size, map_blocks
+from minrisk.core.errors import InputError
+from minrisk.core.inputs import Sample
+from minrisk.core.moments import Moments
+from minrisk.densities.base import Density
+from minrisk.densities.neighborhood import Neighborhood
+from minrisk.densities.parzen import check_bandwidth
+from minrisk.geometry.affine import Affine
+from minrisk.geometry.subspace import reciprocal
+from minrisk.geometry.windows import log_window_volume
+
+_MOST_TERMS = 100_000
+_HIGHEST_ORDER = 1000  # exp(-|x|^2 / 2) must not underflow where a term of this degree peaks
+
+
+class SeriesParzen(Density):
+    """Parzen's estimate with a Gaussian window, from coefficients in place of the rows.
+
+    The first batch fixes the metric, the centre, the width and the order. A batch that would take
+    the error bound past `tol` is refused, and changes nothing. Where the series is smaller than
+    its own error, the density is given as 0, which at most doubles that error.
+
+    Parameters
+    ----------
+    bandwidth : float or "auto"
+        The window's standard deviation; "auto" is the best for normal data of the same spread.
+    order : int or "auto"
+        The highest degree; "auto" is the least that meets `tol` with room for later batches.
+    tol : float
+        The largest error allowed anywhere, as a share of the window's peak.
+    metric : "scaled", "euclidean" or "mahalanobis"
+
+    Attributes
+    ----------
+    coefficients_ : (K, terms) array
+    order_ : int
+    error_bound_ : (K,) array
+        The most by which each class's density can differ from Parzen's, in its own units.
+
+    Examples
+    --------
+    >>> density = SeriesParzen(1.0, metric="euclidean").fit([[-1.0], [1.0]])
+    >>> np.exp(density.score_samples([[0.0]])).round(6)
+    array([0.241971])
+    """
+
+    _stored = (*Density._stored, "space_", "centre_", "bandwidth_", "order_", "sums_", "tails_")
+    space_: Neighborhood
+    centre_: Floats
+    bandwidth_: float
+    order_: int
+    sums_: Floats
+    tails_: Floats
+
+    def __init__(
+        self,
+        bandwidth: float | str = "auto",
+        order: int | str = "auto",
+        tol: float = 1e-6,
+        metric: str = "scaled",
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.order = order
+        self.tol = tol
+        self.metric = metric
+
+    def _learn(self, sample: Sample) -> None:
+        space = Neighborhood.of(sample, self.metric)
+        points, d = space.points, space.points.shape[1]
+        moments = Moments.of(points, weights=sample.weights, diagonal=True)
+        n = max(sample.count, moments.weight[0])
+        deviation = np.sqrt(moments.scatter.mean() / moments.weight[0]) or 1.0
+        reference = deviation * (4 / (d + 2) / n) ** (1 / (d + 4))
+        self.bandwidth_ = check_bandwidth(self.bandwidth) or float(reference)
+        self.space_, self.centre_ = space.subset(slice(0)), moments.mean[0]
+        highest = max(p for p in range(_HIGHEST_ORDER + 1) if math.comb(p + d, d) <= _MOST_TERMS)
+        if self.order == "auto":
+            # Room for later rows that are a fifth further out.
+            squares = 1.44 * np.square((points - self.centre_) / self.bandwidth_).sum(axis=1)
+            reach = np.max(squares, where=sample.row_weights > 0, initial=0)
+            self.order_ = next(
+                (p for p in range(highest) if gammainc(p + 1, reach) <= self.tol**2 / 4), highest
+            )
+        elif isinstance(self.order, Integral) and 0 <= int(self.order) <= highest:
+            self.order_ = int(self.order)
+        else:
+            raise InputError(f"order must be 'auto' or 0 to {highest} for {d} columns.")
+        self.sums_ = np.zeros((len(sample.classes), len(self._degrees)))
+        self.tails_ = np.zeros((2, len(sample.classes)))  # the weights, and sqrt(tail) summed
+        self._update(sample)
+
+    @cached_property
+    def _degrees(self) -> Integers:
+        """The multi-indices of degree up to the order, (terms, d)."""
+        degrees = np.zeros((1, 0), np.int64)
+        for _ in self.centre_:
+            room = self.order_ + 1 - degrees.sum(axis=1)
+            last = np.arange(room.sum()) - (np.cumsum(room) - room).repeat(room)
+            degrees = np.column_stack([degrees.repeat(room, axis=0), last])
+        return degrees
+
+    def _in_widths(self, X: Floats) -> tuple[Floats, Floats]:
+        """Rows from the centre, and the root of their tails."""
+        points = ((self.space_.place(X) - self.centre_) / self.bandwidth_).clip(-1e9, 1e9)
+        return points, np.sqrt(gammainc(self.order_ + 1, np.square(points).sum(axis=1)))
+
+    def _terms(self, points: Floats) -> Floats:
+        steps = points[:, :, None] / np.sqrt(np.maximum(np.arange(self.order_ + 1), 1))
+        steps[:, :, 0] = np.exp(-(points**2) / 2)
+        powers, terms = np.cumprod(steps, axis=2), np.ones((len(points), len(self._degrees)))
+        for j, degrees in enumerate(self._degrees.T):
+            terms *= powers[:, j].take(degrees, axis=1)
+        return terms
+
+    def _block_size(self, rows: int) -> int:
+        return block_size(len(self._degrees))
+
+    def _update(self, sample: Sample) -> None:
+        (points, roots), classes = self._in_widths(sample.X), len(sample.classes)
+        tails = self.tails_ + np.array(
+            [sample.class_weights, np.bincount(sample.codes, sample.row_weights * roots, classes)]
+        )
+        if (bound := 2 * (tails[1] * reciprocal(tails[0])).max()) > self.tol:
+            raise InputError(
+                f"A series of order {self.order_} may err by {bound:.2g} of the window's peak, "
+                f"which is over tol={self.tol:g}. Raise the order or the bandwidth, or use Parzen."
+            )
+
+        def of_block(rows: slice) -> Floats:
+            part = sample[rows]
+            moments = Moments.of(
+                self._terms(points[rows]), part.codes, classes, part.weights, diagonal=True
+            )
+            return moments.mean * moments.weight[:, None]
+
+        self.sums_ = sum(
+            map_blocks(of_block, len(points), self._block_size(len(points))), self.sums_
+        )
+        self.tails_ = tails
+
+    @property
+    def coefficients_(self) -> Floats:
+        return self.sums_ * reciprocal(self.tails_[0])[:, None]
+
+    @property
+    def _log_peak(self) -> float:
+        r = self.space_.rank
+        return float(
+            self.space_.log_jacobian
+            - log_window_volume("gaussian", r)
+            - r * np.log(self.bandwidth_)
+        )
+
+    @property
+    def error_bound_(self) -> Floats:
+        return as_floats(2 * self.tails_[1] * reciprocal(self.tails_[0]) * np.exp(self._log_peak))
+
+    def _log_density(self, block: Floats) -> Floats:
+        (points, roots), coefficients = self._in_widths(block), self.coefficients_
+        sums = Affine(np.zeros(coefficients.shape[1]), coefficients, np.zeros(len(coefficients)))(
+            self._terms(points)
+        )
+        errors = roots[:, None] * self.tails_[1] * reciprocal(self.tails_[0]) + 1e-14
+        return log(np.where(sums > errors, sums, 0)) + self._log_peak
