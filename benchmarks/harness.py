@@ -41,9 +41,12 @@ def workload(name, target):
 
 
 def best_time(job, calls=1, budget=3.0):
-    """The result of a warm-up call, and the least time of 2 to 15 more."""
+    """The result of a warm-up call, and the least time of 2 to 15 more; a slow job runs once."""
     time.sleep(0.3)  # the last library's idle threads spin for a while
+    start = time.perf_counter()
     result, times = job(), []
+    if (first := time.perf_counter() - start) > 30:
+        return result, first
     while len(times) < 2 or (len(times) < 15 and sum(times) < budget):
         start = time.perf_counter()
         for _ in range(calls):

@@ -2,16 +2,18 @@
 
 import functools
 import importlib.util
+from pathlib import Path
 
 import numpy as np
+from scipy.stats import gaussian_kde
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
-from sklearn.naive_bayes import GaussianNB
+from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import minrisk as mr
 
-from harness import Race, gaussian_classes, workload
+from harness import Race, gaussian_classes, same_numbers, workload
 
 million = functools.cache(lambda: gaussian_classes(1_000_000, 32, 10))
 
@@ -113,4 +115,68 @@ def decide():
         lambda: rule.decide(X).posteriors,
         {"our predict_proba": lambda: rule.classifier_.predict_proba(X)},
         answer=lambda posteriors: posteriors.argmax(axis=1),
+    )
+
+
+@workload("parzen", 10)
+def parzen():
+    """SciPy's window has the data's covariance, which is our Mahalanobis metric."""
+    X = gaussian_classes(25_000, 8, 1)[0]
+    X, queries = X[:20_000], X[20_000:]
+    ours = mr.densities.Parzen(0.5, metric="mahalanobis")
+    factor = 0.5 * np.sqrt(1 - 1 / len(X))
+    peers = {"SciPy gaussian_kde.pdf": lambda: np.log(gaussian_kde(X.T, factor).pdf(queries.T))}
+    return Race(lambda: ours.fit(X).score_samples(queries), peers, same_numbers)
+
+
+def _counts(density, peer, rows):
+    X, y = million()
+    X, ours = rows(X), mr.BayesClassifier(density)
+    peers = {"scikit-learn": lambda: peer.fit(X, y).predict(X)}
+    return Race(lambda: ours.fit(X, y).predict(X), peers)
+
+
+@workload("bernoulli", 3)
+def bernoulli():
+    peer = BernoulliNB(binarize=None)
+    return _counts(mr.densities.Bernoulli((1, 1)), peer, lambda X: (X > 0) * 1.0)
+
+
+@workload("multinomial", 3)
+def multinomial():
+    return _counts(mr.densities.Multinomial(), MultinomialNB(), lambda X: np.floor(np.exp(X)))
+
+
+def real(name):
+    table = mr.read(Path(__file__).parents[2] / "shared" / "data" / f"{name}.csv")
+    labels = np.unique(table["class"].to_numpy(), return_inverse=True)[1]
+    return table.drop("class").to_numpy(order="c").astype(float), labels
+
+
+@workload("editing", 3)
+def editing():
+    """The peer settles ties in another way, so nearly the same rows must be kept."""
+    from imblearn.under_sampling import EditedNearestNeighbours
+
+    X, y = real("letter-train")
+    peer = EditedNearestNeighbours(sampling_strategy="all", kind_sel="mode", n_jobs=-1)
+    return Race(
+        lambda: mr.edit(X, y),
+        {"imbalanced-learn": lambda: (peer.fit_resample(X, y), peer.sample_indices_)[1]},
+        agree=lambda ours, theirs: len(np.setxor1d(ours, theirs)) < 0.03 * len(X),
+    )
+
+
+@workload("condensing", 3)
+def condensing():
+    """The peer condenses class by class, so our rows must classify at least as well as its."""
+    from imblearn.under_sampling import CondensedNearestNeighbour
+
+    X, y = real("letter-train")
+    peer = CondensedNearestNeighbour(sampling_strategy="all", random_state=0)
+    return Race(
+        lambda: mr.condense(X, y),
+        {"imbalanced-learn": lambda: (peer.fit_resample(X, y), peer.sample_indices_)[1]},
+        answer=lambda rows: mr.KNearestNeighbors(1).fit(X[rows], y[rows]).score(X, y),
+        agree=lambda ours, theirs: ours >= theirs,
     )

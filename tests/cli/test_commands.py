@@ -236,3 +236,36 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "apply" in result.stdout
     assert not any(name in result.stderr for name in ("numpy", "sklearn", "polars"))
+
+
+def test_categories_that_look_like_numbers():
+    rows = (f"{['1', '2', '3', '5+'][i % 4]},{i * 7 % 11},{'ab'[i % 4 > 1]}" for i in range(40))
+    Path("t.csv").write_text("\n".join(["size,x,class", *rows]))
+    assert "give --text" in run("fit", "t.csv", status=2).stderr
+    assert as_json("fit", "t.csv", "--text", "size")["error"]["estimate"] == 0
+    assert as_json("test", "t.minrisk", "t.csv")["errors"] == 0
+
+
+def test_settings_as_people_type_them():
+    words = "fit", "parts.csv", "--method", "linear", "--set"
+    assert (
+        as_json(*words, "shrinkage=.5", "--set", "unbiased=yes")["name"]
+        == "linear (shrinkage=0.5, unbiased=True)"
+    )
+    assert "true or false" in run(*words, "unbiased=maybe", status=2).stderr
+
+
+def test_a_test_with_a_new_class_or_without_an_old_one():
+    run("fit", "parts.csv", "--method", "linear", "--loss", "loss.csv", "--priors", "equal")
+    pl.read_csv("parts.csv").with_columns(pl.col("class").replace("bad", "odd")).write_csv(
+        "new.csv"
+    )
+    tested = as_json("test", "parts.minrisk", "new.csv")
+    assert tested["errors"] >= 100
+    assert "no rows of 'bad', which the priors give 50%" in tested["notes"][-1]
+
+
+def test_a_last_row_named_like_a_summary_is_decided():
+    run("fit", "parts.csv", "--method", "linear")
+    Path("new.csv").write_text("state,a,b\nNY,1,2\nCA,0,1\nTX,2,1\nWA,1,1\nSD,0,0\n")
+    assert applied("parts.minrisk", "new.csv")["state"][-1] == "SD"

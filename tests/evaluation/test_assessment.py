@@ -5,6 +5,7 @@ from scipy.stats import norm
 from sklearn import metrics
 
 import minrisk as mr
+from minrisk.evaluation.intervals import mean_interval
 from minrisk.evaluation.selection import choose
 
 from datasets import blobs
@@ -107,3 +108,14 @@ def test_choosing_among_equals_does_not_flatter_the_error():
     assert np.mean(own) < norm.sf(1) - 0.04
     assert np.mean(allowed) == pytest.approx(norm.sf(1), abs=0.015)
     assert np.mean(covered) >= 0.92
+
+
+def test_an_interval_rises_smoothly_with_the_losses_seen():
+    ones, highs = np.ones(1000), []
+    for count in 0, 1, 5, 50:
+        losses = np.isin(np.arange(1000), np.arange(count) * 20) * 1.0
+        highs.append(mean_interval(losses, ones, np.arange(1000) // 50)[1])
+    assert highs == sorted(highs)
+    assert highs[0] == pytest.approx(1 - 0.025 ** (1 / 20))
+    assert highs[-1] < 0.25
+    assert mean_interval(0.2 * (np.arange(1000) < 6), ones, np.arange(1000), 0, 10)[1] < 0.04

@@ -4,7 +4,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
@@ -254,3 +256,44 @@ def test_calibration_keeps_the_base_rate_of_a_weak_overconfident_rule():
     assert decision.posteriors[is_cleared, 1].mean() == pytest.approx(
         y[4000:][is_cleared].mean(), abs=0.04
     )
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        GridSearchCV(LogisticRegression(class_weight="balanced"), {"C": [1]}, cv=2),
+        RandomForestClassifier(20, class_weight="balanced_subsample", random_state=0),
+    ],
+    ids=["hidden weights", "weights that do not shift"],
+)
+def test_a_classifiers_own_priors_are_read_off_its_posteriors(classifier):
+    rule = mr.MinimumRisk(classifier, mr.Policy(priors={0: 0.9, 1: 0.1}))
+    X, y = two_classes(4000, share=0.1)
+    assert rule.fit(X[:1500], y[:1500]).predict_proba(X[1500:])[:, 1].mean() == pytest.approx(
+        0.1, abs=0.025
+    )
+
+
+def test_a_pipeline_on_text_alone():
+    frame, y = pd.DataFrame({"kind": ["p", "q"] * 20}), [0, 1] * 20
+    rule = mr.MinimumRisk(make_pipeline(OneHotEncoder(), LogisticRegression())).fit(frame, y)
+    assert rule.decide(pd.DataFrame({"kind": ["q", None]})).status.tolist() == ["ok", "invalid"]
+
+
+def test_a_weak_nearest_neighbour_rule_fills_its_review_share():
+    rule = mr.MinimumRisk(mr.KNearestNeighbors(1), mr.Policy(max_review=0.05))
+    X, y = two_classes(6000, share=0.3, apart=0.7)
+    assert np.mean(
+        rule.fit(X[:3000], y[:3000]).decide(X[3000:]).status == "doubtful"
+    ) == pytest.approx(0.05, abs=0.02)
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_the_guard_sees_another_unit_despite_wild_training_cells(factor):
+    X, y = blobs(n=200)
+    X += 12
+    training = X.copy()
+    training[0, 0], training[1, 1] = -999, 9999
+    assert set(mr.MinimumRisk(mr.NaiveBayes()).fit(training, y).decide(X * factor).status) == {
+        "unknown"
+    }

@@ -88,12 +88,51 @@ def test_a_new_class_in_a_test_counts_as_an_error(result, penguins):
     assert assessment.table()["truth"].to_list() == ["Adelie", "Chinstrap", "Gentoo", "Emperor"]
 
 
-@pytest.mark.parametrize(
-    "identifier", [np.arange(90), 7 * np.arange(90), [f"s{i}" for i in range(90)]]
-)
-def test_an_identifier_is_not_a_feature(identifier):
+ROW = np.arange(90)
+IDENTIFIERS = {
+    "n": ROW,
+    "with a blank": [None, *range(89)],
+    "with a repeat": np.maximum(ROW, 1),
+    "SampleID": 1000 * (ROW // 30) + ROW**2,
+    "tens": 10 * ROW,
+    "timestamp": 1.7e9 + 60.5 * ROW,
+    "runs": ROW // 3,
+    "name": [f"s{i}" for i in ROW],
+    "day": [f"2026-01-{1 + i // 15:02}" for i in ROW],
+}
+
+
+@pytest.mark.parametrize("name", IDENTIFIERS)
+def test_an_identifier_is_not_a_feature(name):
     X, y = blobs()
-    assert "id" not in mr.study(frame_of(X, np.sort(y), id=identifier), method="linear").features
+    table = frame_of(X, np.sort(y), **{name: IDENTIFIERS[name]})
+    result = mr.study(table, method="linear")
+    assert name not in result.features
+    assert any(f"Left out {name!r}" in note for note in result.notes)
+
+
+def test_a_good_whole_measurement_is_a_feature():
+    X, y = blobs()
+    score = 10 * y + np.random.default_rng(0).integers(8, size=90)
+    assert "score" in mr.study(frame_of(X, y, score=score), method="linear").features
+
+
+def test_the_label_given_as_a_column_is_not_a_feature(penguins):
+    assert "class" not in mr.study(penguins, penguins["class"], method="linear").features
+
+
+def test_a_changed_policy_is_costed_as_a_fresh_one():
+    (X, y), loss = blobs(n=300, classes=2), {0: {"go": 0, "stop": 1}, 1: {"go": 5, "stop": 0}}
+    X, y = X[(y == 0) | (np.arange(300) < 120)], y[(y == 0) | (np.arange(300) < 120)]
+    policy = mr.Policy(loss, unknown=0.2, otherwise="go")
+    for method in "distance", "linear":
+        fresh, changed = (
+            mr.study(X, y, method=method, policy=policy).rule,
+            mr.study(X, y, method=method).rule.with_policy(policy),
+        )
+        assert_allclose(changed.model.priors_, fresh.model.priors_)
+        assert changed.assessment.decision.counts["unknown"] == pytest.approx(0.2 * len(y), abs=2)
+    assert changed.cost == pytest.approx(fresh.cost)
 
 
 def test_an_array_keeps_its_width_when_a_column_is_left_out():
@@ -104,16 +143,18 @@ def test_an_array_keeps_its_width_when_a_column_is_left_out():
     assert_array_equal(rule.predict(wider), mr.LinearDiscriminant().fit(X, y).predict(X))
 
 
-@pytest.mark.parametrize("kind", ["copies", "named", "given"])
+@pytest.mark.parametrize("kind", ["copies", "named", "numbered", "ignored", "given"])
 def test_replicates_do_not_leak(kind):
     random, groups, errors = np.random.default_rng(0), np.repeat(np.arange(40), 3), []
     for _ in range(12):
         X = random.normal(size=(40, 5))[groups] + (kind != "copies") * 0.01 * random.normal(
             size=(120, 5)
         )
-        columns = {"named": {"specimen": [f"s{g}" for g in groups]}, "given": {"lot": groups}}
-        table = frame_of(X, random.permutation(np.arange(40) % 2)[groups], **columns.get(kind, {}))
-        errors.append(mr.study(table, group="lot" if kind == "given" else None, method="knn").error)
+        names = [f"s{g}" for g in groups] if kind in ("named", "ignored") else groups
+        y, order = random.permutation(np.arange(40) % 2)[groups], random.permutation(120)
+        table = frame_of(X, y, **({} if kind == "copies" else {"tube": names}))[order]
+        options = {"ignored": {"ignore": "tube"}, "given": {"group": "tube"}}.get(kind, {})
+        errors.append(mr.study(table, method="knn", **options).error)
     assert 0.45 < np.mean(errors) < 0.58
 
 

@@ -16,7 +16,7 @@ _MOST_TRIALS = 20_000
 
 
 def _left_out(points: Sample, rows: Integers, k: int, *, share_ties: bool = True) -> Shortlist:
-    units = np.arange(len(points.X)) if points.groups is None else points.groups
+    units = points.units
     counted, apart = len(points.classes) * share_ties, (units, units[rows])
     return NeighborIndex(points.X).search(
         points.X[rows], k, labels=points.codes, n_classes=counted, apart=apart

@@ -26,12 +26,15 @@ def fit(given: SimpleNamespace) -> None:
     path = _rule_path(given.name or Path(given.table.name.removesuffix(".gz")).stem, given)
     policy, settings = inputs.policy_of(given, Policy()), inputs.settings_of(given.settings)
     table = inputs.table_of(given)
-    with inputs.about(table):
+    note(*table.notes)
+    with inputs.about(table, given):
         label = given.label and inputs.column_named(table, given.label)
         label = find_label(table.cells.columns, label)
+        text = inputs.columns_named(table, given.text or ())
         result = study(
-            inputs.typed(table, label),
+            inputs.typed(table, label, text),
             label,
+            text=text,
             group=given.group and inputs.column_named(table, given.group),
             ignore=inputs.columns_named(table, given.ignore or ()),
             features=given.features and inputs.columns_named(table, [given.features]),
@@ -43,7 +46,7 @@ def fit(given: SimpleNamespace) -> None:
         )
     rule, assessment, notes = result.rule, result.assessment, [*table.notes, *result.notes]
     save(rule, path)
-    note(*notes)
+    note(*result.notes)
     if given.json:
         extras = {"notes": notes, "candidates": result.candidates.to_dicts(), "file": str(path)}
         say_json(wording.rule_json(rule) | wording.cost_json(rule.cost, assessment) | extras)
@@ -71,7 +74,7 @@ def apply(given: SimpleNamespace) -> None:
         raise InputError(f"{output}: the result is plain CSV, so give it a name that ends in .csv.")
     rule, table = inputs.rule_of(given), inputs.table_of(given, keep_empty=True)
     notes, frame = list(table.notes), inputs.typed(table, None, list(rule.columns.levels))
-    with inputs.about(table):
+    with inputs.about(table, given):
         rule = _for_batch(rule, frame, given)
         decision = rule.decide(frame, notes)
     result = with_decisions(table.cells, decision)
@@ -90,7 +93,7 @@ def test(given: SimpleNamespace) -> None:
     rule, table = inputs.rule_of(given), inputs.table_of(given)
     label, notes = inputs.column_named(table, given.label or rule.label), list(table.notes)
     frame = inputs.typed(table, label, list(rule.columns.levels))
-    with inputs.about(table):
+    with inputs.about(table, given):
         assessment = _for_batch(rule, frame, given).test(frame, label, notes)
     decision, errors = assessment.decision, int(assessment.errors.sum())
     error, cost = assessment.estimates

@@ -1,7 +1,6 @@
 """From the words of a command line to tables, rules and policies."""
 
 import contextlib
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -34,13 +33,16 @@ def table_of(given: SimpleNamespace, *, keep_empty: bool = False) -> Table:
 
 
 @contextlib.contextmanager
-def about(table: Table) -> Iterator[None]:
+def about(table: Table, given: SimpleNamespace) -> Iterator[None]:
     """Say which file, and which line of it, an error concerns."""
     try:
         yield
     except CellError as error:
         place = f"{table.place(error.row)} (row {error.row + 1})"
-        raise InputError(error.at(place)) from None
+        advice = " If the column holds categories, give --text." * (
+            "not a number" in error.problem and "text" in vars(given)
+        )
+        raise InputError(error.at(place) + advice) from None
     except InputError as error:
         raise InputError(f"{table.path}: {error}") from None
 
@@ -61,7 +63,11 @@ def columns_named(table: Table, words: Sequence[str]) -> list[str]:
 def typed(table: Table, label: str | None, text: Sequence[str] = ()) -> pl.DataFrame:
     """The table with its numbers read. Among labels that are text, NA and None can be classes."""
     frame, column = table.typed(), Matcher(table.cells.columns)
-    is_text = label in frame.columns and frame.schema[label] == pl.String
+    is_text = False
+    if label is not None and label in frame.columns:  # as text, 1.1 and 1.10 are merged aloud
+        is_whole = frame.schema[label].is_numeric() and (frame[label] % 1 == 0).all()
+        is_text = not is_whole and frame[label].null_count() == table.cells[label].null_count()
+        is_text = is_text or frame.schema[label] == pl.String
     return table.typed([*filter(None, map(column, text)), *([label] if label and is_text else [])])
 
 
@@ -71,11 +77,15 @@ def _pairs(words: Sequence[str], option: str, example: str) -> dict[str, Any]:
         name, equals, value = (part.strip() for part in word.rpartition("="))
         if not equals or name in pairs:
             raise InputError(f"{option} takes each name once, as in {example}, not {word!r}.")
-        try:
-            pairs[name] = json.loads(value.lower())
-        except ValueError:
-            pairs[name] = value
+        pairs[name] = _value(value)
     return pairs
+
+
+def _value(word: str) -> Any:
+    for kind in int, float:
+        with contextlib.suppress(ValueError):
+            return kind(word)
+    return {"true": True, "yes": True, "false": False, "no": False}.get(word.lower(), word)
 
 
 def settings_of(words: Sequence[str] | None) -> dict[str, Any]:

@@ -62,6 +62,7 @@ def fit(
     group: o.Group = None,
     ignore: o.Ignore = None,
     features: o.Features = None,
+    text: o.Text = None,
     method: o.Method = None,
     settings: o.Settings = None,
     split: o.Split = "10",

@@ -59,6 +59,9 @@ Group = Annotated[
 ]
 Ignore = Annotated[list[str] | None, _option(metavar="COL", help="Leave a column out; repeatable.")]
 Features = Annotated[str | None, _option(metavar="A,B", help="Use only these columns.")]
+Text = Annotated[
+    list[str] | None, _option(metavar="COL", help="A column of categories that look like numbers.")
+]
 Method = Annotated[
     str | None,
     _option(metavar="NAME", help="One family of methods, such as linear or knn; by default, all."),

@@ -52,6 +52,11 @@ class Sample:
         return len(self.X) if self.weights is None else int(np.count_nonzero(self.weights))
 
     @property
+    def units(self) -> Integers:
+        """The groups, or each row by itself."""
+        return np.arange(len(self.X)) if self.groups is None else self.groups
+
+    @property
     def row_weights(self) -> Floats:
         return np.ones(len(self.X)) if self.weights is None else self.weights
 

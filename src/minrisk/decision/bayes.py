@@ -27,10 +27,15 @@ def posteriors(
     return out
 
 
+def _as_text(label: Any) -> str:
+    text = str(label)
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
 def keys_by_class(names: Collection[Any], classes: Labels, what: str) -> list[Any]:
     """The name given to each class, which is its label or its label as text."""
-    by_text = {str(name): name for name in names}
-    keys = [label if label in names else by_text.get(str(label)) for label in classes.tolist()]
+    by_text = {_as_text(name): name for name in names}
+    keys = [label if label in names else by_text.get(_as_text(label)) for label in classes.tolist()]
     advice = f"The classes are {listed(classes)}."
     if strangers := [name for name in names if name not in keys]:
         raise InputError(f"There is no class {listed(strangers)} as named in {what}. {advice}")

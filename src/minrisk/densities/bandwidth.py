@@ -26,7 +26,7 @@ def choose_width(sums: WindowSums, points: Sample, window: str, priors: Floats |
     widest = 4 * float(np.sqrt(moments.scatter.sum() / moments.weight[0]))
     if not widest:
         return 1.0
-    units = np.arange(n) if points.groups is None else points.groups
+    units = points.units
     tried = stratified_subset(
         points.codes, int(np.clip(_PAIRS / n, 1000, 2**22 / classes / _LEVELS + 1000)), 0
     )
@@ -55,12 +55,14 @@ def choose_width(sums: WindowSums, points: Sample, window: str, priors: Floats |
         errors = posteriors(evidence, log(priors)).reshape(len(tried), _LEVELS, classes)
         errors[own[0], :, codes] -= 1
         losses = (errors**2).sum(axis=2)
-    return widest * 2 ** (-_lowest_point(np.average(losses, axis=0, weights=weights)) / 2)
+    # A narrower window has to gain a quarter of one row's loss, or separable classes get a spike.
+    level = _lowest_point(np.average(losses, axis=0, weights=weights), 0.25 / max(n, counts.sum()))
+    return float(widest * 2 ** (-level / 2))
 
 
-def _lowest_point(losses: Floats) -> float:
-    """The first level that is as good as any, moved to the vertex of a parabola through three."""
-    best = int(np.argmax(losses <= losses.min() + 1e-4))
+def _lowest_point(losses: Floats, tolerance: float) -> float:
+    """The first level within a tolerance of the least loss, refined by a parabola if it dips."""
+    best = int(np.argmax(losses <= losses.min() + tolerance))
     if not 0 < best < len(losses) - 1 or losses[best + 1] < losses[best]:
         return best
     before, here, after = losses[best - 1 : best + 2]

@@ -16,6 +16,7 @@ _RIDGE = 1e-9  # lets a singular covariance be inverted
 _NULL = 1e-7  # a variance below this is what the ridge left in a direction that does not vary
 _TOLERANCE = 1e-7
 _MAX_STEPS = 200
+_THIN_STEPS = 30  # with no maximum to find, the exact fixed point is of no use
 
 
 def independent_moments(complete: Moments, incomplete: Sample, pooling: float) -> Moments:
@@ -51,8 +52,9 @@ def expected_moments(
     variances = column_variances(start, start.scatter.sum(axis=0) / n)
     deviations = np.sqrt(np.where(variances > 0, variances, 1))
     units, blend = np.outer(deviations, deviations), Recipe(pooling=recipe.pooling).blend
-    is_thin, prior = complete.weight * copies <= d, d / copies
-    all_thin = complete.weight.sum() * copies < d + classes
+    r = max(1, int(np.count_nonzero(variances)))
+    is_thin, prior = complete.weight * copies <= r, r / copies
+    all_thin = complete.weight.sum() * copies < r + classes
     to_pooled = (is_thin * prior / (start.weight + prior))[:, None, None] * (recipe.pooling < 1)
 
     def precisions(moments: Moments) -> list[Floats]:
@@ -71,7 +73,9 @@ def expected_moments(
         else np.where(complete.weight[:, None] > 0, complete.mean, start.mean)
     )
     by_class = [incomplete[incomplete.codes == k] for k in range(classes)]
-    for step in range(_MAX_STEPS):
+    for step in range(
+        _THIN_STEPS if (is_thin.any() and recipe.pooling < 1) or all_thin else _MAX_STEPS
+    ):
         inverses = precisions(moments)
         parts = [
             _expect(rows, means[k], inverses[k % len(inverses)]) for k, rows in enumerate(by_class)

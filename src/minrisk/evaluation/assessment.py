@@ -33,7 +33,7 @@ class Assessment:
     priors : (K,) array or None
         The class shares that rows are weighted to; None leaves them as they are.
     strangers : tuple
-        True classes that the classifier does not know.
+        True classes that the classifier does not know. An action costs its worst for them.
     """
 
     decision: Decision
@@ -42,14 +42,6 @@ class Assessment:
     priors: Floats | None
     strangers: tuple[Any, ...] = ()
 
-    def __post_init__(self) -> None:
-        policy = self.decision.terms.policy
-        if self.strangers and (policy.loss is not None or policy.priors is not None):
-            raise InputError(
-                f"The rule has no loss or prior for {listed(self.strangers)}. "
-                f"Its classes are {listed(self.decision.classes)}."
-            )
-
     def __repr__(self) -> str:
         return f"Assessment(rows={len(self.codes)}, error={self.error:.4f}, cost={self.cost:.4g})"
 
@@ -57,7 +49,9 @@ class Assessment:
     def weights(self) -> Floats:
         if self.priors is None:
             return np.ones(len(self.codes))
-        return prior_weights(self.codes, self.priors)
+        known = len(self.priors)  # strangers keep the share that they have
+        others = np.bincount(self.codes, minlength=len(self._costs))[known:] / len(self.codes)
+        return prior_weights(self.codes, np.append(self.priors * (1 - others.sum()), others))
 
     def _mean(self, values: Any) -> float:
         return float(np.average(values, weights=self.weights))
@@ -90,7 +84,7 @@ class Assessment:
     @cached_property
     def _costs(self) -> Floats:
         costs = self.decision.terms.costs
-        return np.vstack([costs, np.ones((len(self.strangers), costs.shape[1]))])
+        return np.vstack([costs, np.tile(costs.max(axis=0), (len(self.strangers), 1))])
 
     @cached_property
     def losses(self) -> Floats:

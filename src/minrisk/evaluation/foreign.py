@@ -9,7 +9,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.classifiers.base import Classifier
 from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats, log
-from minrisk.decision.bayes import resolve_priors
+from minrisk.decision.bayes import posteriors, resolve_priors
+
+_PLAINLY = 5.0  # in log likelihood
 
 
 def fit_clone(estimator: Any, X: Data, y: Data, groups: Data) -> Any:
@@ -41,3 +43,20 @@ def own_priors(estimator: Any, classes: Labels, codes: Integers) -> Floats:
     if priors is None and not getattr(estimator, "fit_prior", True):
         priors = "equal"
     return resolve_priors(priors, classes, counts)
+
+
+def likeliest_priors(declared: Floats, held_out_logs: Floats, codes: Integers) -> Floats:
+    """The declared priors, unless held-out posteriors plainly assume the shares, or equal ones.
+
+    Class weights shift the posteriors of some classifiers and not of others, and a search or an
+    ensemble can hide them.
+    """
+    shares = np.bincount(codes, minlength=len(declared)) / len(codes)
+    if not (shares.all() and declared.all()):
+        return declared
+    options = declared, shares, np.full(len(shares), 1 / len(shares))
+    fits = [
+        np.log(posteriors(held_out_logs, log(shares / priors))[np.arange(len(codes)), codes] + 1e-3)
+        for priors in options
+    ]
+    return as_floats(options[int(np.argmax(np.sum(fits, axis=1) + np.array([_PLAINLY, 0, 0])))])

@@ -14,7 +14,7 @@ from minrisk.core.inputs import LARGEST, Sample, check_sample, incomplete_rows
 from minrisk.core.labels import encode, encode_groups, places_of
 from minrisk.core.progress import steps
 from minrisk.evaluation import shortcuts
-from minrisk.evaluation.foreign import fit_clone, log_posteriors, own_priors
+from minrisk.evaluation.foreign import fit_clone, likeliest_priors, log_posteriors, own_priors
 from minrisk.evaluation.scores import HeldOut
 
 
@@ -57,6 +57,8 @@ def held_out(
         chosen, logs = map(np.concatenate, zip(*parts, strict=True))
     rows = np.hstack([test for _, test in splits])
     priors, units = own_priors(estimator, classes, codes), rows if units is None else units[rows]
+    if not isinstance(estimator, Classifier):
+        priors = likeliest_priors(priors, logs, codes[rows])
     scores = HeldOut(classes, codes[rows], chosen, logs, rows, units, priors)
     return scores[np.argsort(rows)] if np.bincount(rows).max() == 1 else scores
 
@@ -79,7 +81,7 @@ def held_out_each(classifiers: Sequence[Any], sample: Sample, folds: Partition) 
             train, test = folds[number]
             logs[test] = _relearn(members[0], sample, train, test)
     classes, codes, rows = sample.classes, sample.codes, np.arange(len(sample.X))
-    units = rows if sample.groups is None else sample.groups
+    units = sample.units
     return [
         HeldOut(
             classes,

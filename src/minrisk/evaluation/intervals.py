@@ -18,17 +18,6 @@ class Estimate(NamedTuple):
     high: float
 
 
-def binomial_interval(errors: float, trials: float) -> Interval:
-    """The exact (Clopper-Pearson) interval for a rate; the counts need not be whole.
-
-    >>> [round(end, 4) for end in binomial_interval(0, 10)]
-    [0.0, 0.3085]
-    """
-    low = betaincinv(errors, trials - errors + 1, 0.025) if errors > 0 else 0.0
-    high = betaincinv(errors + 1, trials - errors, 0.975) if errors < trials else 1.0
-    return float(low), float(high)
-
-
 def mean_interval(
     losses: Floats,
     weights: Floats,
@@ -38,20 +27,33 @@ def mean_interval(
 ) -> Interval:
     """The interval for a weighted mean of losses, each between `least` and its own `worst`.
 
-    Rows of one unit are not independent. The interval is the binomial one for the number of
-    independent trials that would give the variance seen between units, so it is exact for plain
-    errors, and stays wide where no loss was seen.
+    Rows of one unit are not independent. Each end is a quantile of the Bayesian bootstrap of the
+    units, with one more unit at that bound to stand for what the sample may have missed. It is
+    taken from the beta density of the same mean and variance, so for plain errors it is exactly
+    the Clopper-Pearson interval.
+
+    >>> [round(end, 4) for end in mean_interval(np.zeros(10), np.ones(10), np.arange(10))]
+    [0.0, 0.3085]
     """
     n, weights = len(losses), weights / weights.mean()
     span = float(np.max(weights * (worst - least)))
     if not span:
         return least, least
-    scaled, sizes = weights * (losses - least) / span, np.bincount(units) / n
-    mean, trials = min(float(scaled.mean()), 1.0), 1 / float(np.square(sizes).sum())
-    is_binomial = sizes.max() == 1 / n and np.isin(scaled, (0, 1)).all()
-    if 0 < mean < 1 and not is_binomial:
-        variance = float(np.square(np.bincount(units, scaled - mean * weights) / n).sum())
-        # One more unit, at the far bound, stands for a loss that the sample may have missed.
-        trials = mean * (1 - mean) / (variance + (max(mean, 1 - mean) / trials) ** 2)
-    low, high = binomial_interval(mean * trials, trials)
-    return least + span * low, min(least + span * high, float(np.max(worst)))
+    scaled = weights * (losses - least) / span
+    mean, trials = (
+        min(float(scaled.mean()), 1.0),
+        1 / float(np.square(np.bincount(units) / n).sum()),
+    )
+    spread = trials * float(np.square(np.bincount(units, scaled - mean * weights) / n).sum())
+
+    def end(bound: int, level: float) -> float:
+        centre = (trials * mean + bound) / (trials + 1)
+        variance = (
+            trials * (spread + (bound - mean) ** 2 / (trials + 1)) / (trials + 1) / (trials + 2)
+        )
+        if not variance or not 0 < centre < 1:
+            return centre
+        size = max(centre * (1 - centre) / variance - 1, 1)
+        return float(betaincinv(centre * size, (1 - centre) * size, level))
+
+    return least + span * end(0, 0.025), min(least + span * end(1, 0.975), float(np.max(worst)))

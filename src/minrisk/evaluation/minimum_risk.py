@@ -129,8 +129,9 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
         units = encode_groups(groups, len(y))
         # A splitter or given splits decide for themselves what stays together.
         units = with_copies(sample.X, units) if isinstance(self.cv, int | str) else units
-        scores = held_out(classifier, X, y, self.cv, units, self.random_state)
-        novelty = Novelty.of(sample, np.arange(len(y)) if units is None else units)
+        scores = held_out(classifier, X, y, self.cv, units, self.random_state).subset()
+        novelty = Novelty.of(replace(sample, groups=units))
+        scores = replace(scores, novelty=novelty.left_out(sample.X[scores.rows], scores.units))
         return self._adopt(fit_clone(classifier, X, y, units), scores, novelty)
 
     def _adopt(self, classifier: Any, scores: HeldOut | None, novelty: Novelty | None) -> Self:
@@ -161,9 +162,8 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
             terms = Terms.of(policy, self.classes_, self.classifier_.priors_)
         else:
             raise InputError("max_review and unknown are set on training rows, so call fit.")
-        self.novelty_cut_ = None if policy.unknown == 0 else np.inf
-        if policy.unknown and self.novelty_ is not None:
-            self.novelty_cut_ = self.novelty_.cut(policy.unknown, terms.priors)
+        cut = np.inf if self.held_out_ is None else self.held_out_.novelty_cut(terms)
+        self.novelty_cut_ = None if policy.unknown == 0 else cut
         self.terms_, self.priors_ = terms, terms.priors
 
     def with_policy(self, policy: Policy | None) -> Self:
@@ -175,11 +175,14 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
         return changed
 
     def _numbers(self, X: Data) -> Data:
-        """A pipeline may take text columns, which the novelty score leaves out."""
+        """A pipeline may take text. Novelty ignores it, but a row that has some is not empty."""
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(self.classifier, Classifier) or not isinstance(frame, nw.DataFrame):
             return X
-        return frame.select(nw.selectors.numeric() | nw.selectors.boolean()).to_native()
+        numbers = frame.select(nw.selectors.numeric() | nw.selectors.boolean()).columns
+        text = [name for name in frame.columns if name not in numbers]
+        blanks = (nw.when(~nw.col(name).is_null()).then(nw.lit(0.0)).alias(name) for name in text)
+        return frame.with_columns(*blanks).to_native() if text else X
 
     def decide(self, X: Data) -> Decision:
         """The class, action, risk, status and posteriors of each row."""

@@ -9,6 +9,7 @@ from minrisk.core.arrays import Flags, Floats, Integers, Labels, as_floats, log
 from minrisk.core.folds import stratified_subset
 from minrisk.decision.bayes import prior_weights
 from minrisk.decision.calibration import Calibration, cut_for
+from minrisk.decision.decision import Cause
 from minrisk.decision.policy import Policy
 from minrisk.decision.terms import Terms
 from minrisk.evaluation.assessment import Assessment
@@ -38,6 +39,8 @@ class HeldOut:
         The classifier's own, which its posteriors assume.
     shares : (K,) array or None
         If these rows are a stratified subset, the class shares of the whole.
+    novelty : (n,) array or None
+        From a study or `MinimumRisk`: how unlike the other rows each is; NaN if it is empty.
     """
 
     classes: Labels
@@ -48,12 +51,20 @@ class HeldOut:
     units: Integers
     priors: Floats
     shares: Floats | None = None
+    novelty: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> Self:
-        names = "codes", "chosen", "log_posteriors", "rows", "units"
+        names = (
+            "codes",
+            "chosen",
+            "log_posteriors",
+            "rows",
+            "units",
+            *["novelty"] * (self.novelty is not None),
+        )
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def __repr__(self) -> str:
@@ -117,13 +128,21 @@ class HeldOut:
         cut = cut_for(risks, prior_weights(self.codes, terms.priors), policy.max_review)
         return replace(terms, cut=max(cut, -np.inf if policy.reject_cost is None else terms.cut))
 
-    def assess(self, policy: Policy | None = None, causes: Integers | None = None) -> Assessment:
+    def novelty_cut(self, terms: Terms) -> float:
+        """The novelty score that the policy's `unknown` share of ordinary rows exceed."""
+        if self.novelty is None or not terms.policy.unknown:
+            return np.inf
+        weights = prior_weights(self.codes, terms.priors)
+        return cut_for(np.nan_to_num(self.novelty, posinf=np.inf), weights, terms.policy.unknown)
+
+    def assess(self, policy: Policy | None = None) -> Assessment:
         """The cost, the truth-by-action table and the curves of deciding these rows by a policy.
 
-        Rows are weighted to the policy's priors, if it has any. `causes` marks rows that are
-        unknown or invalid, as `Decision.causes` does.
+        Rows are weighted to the policy's priors, if it has any.
         """
-        terms = self.terms(policy or Policy())
-        decision = terms.decide(self.log_posteriors, causes)
+        terms, causes = self.terms(policy or Policy()), np.zeros(len(self), np.int64)
+        if self.novelty is not None:
+            causes[self.novelty > self.novelty_cut(terms)] = Cause.DISTANT
+            causes[np.isnan(self.novelty)] = Cause.EMPTY
         priors = self.shares if terms.given_priors is None else terms.given_priors
-        return Assessment(decision, self.codes, self.units, priors)
+        return Assessment(terms.decide(self.log_posteriors, causes), self.codes, self.units, priors)

@@ -75,9 +75,9 @@ def _count_footer(body: Grid, sample: Sample, names: list[str | None]) -> int:
             set_apart = body.fields[row] == 1 or body.lines[row] > body.lines[row - 1] + 1
             is_footer = set_apart or _REMARK.match(first) or _SUMMARY.fullmatch(first)
         elif _SUMMARY.fullmatch(first):
-            # "average" may be a class, and "Max" a name: a summary stands alone among numbers.
+            # "average" may be a class, "Max" a name, "SD" a state: a summary is all numbers.
             is_alone = all(sample.numeric[k] for k in cells if k != j)
-            doubtful = ("min", "max", "average") if height < 10 else ("min", "max")
+            doubtful = ("min", "max", "sd", *["average"] * (height < 10))
             is_name = first.lower() in doubtful and not sample.numeric[j] and not count
             after_summary = _SUMMARY.fullmatch(above[-1] or "")
             is_footer = is_alone and row > 2 and first not in names

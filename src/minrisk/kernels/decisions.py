@@ -15,7 +15,7 @@ from minrisk.kernels.compiler import (
 from minrisk.kernels.posteriors import scale_to_one
 from minrisk.kernels.tile import LANES, filled, fma, load, load_first, not_above, store, store_first
 
-_LEAD = 1 + 1e-12
+_LEAD = 1e-7  # a bare lead, which still shrinks with the leader's own posterior
 
 
 @kernel
@@ -42,7 +42,7 @@ def mix_in_priors(
                 top = lead
                 for k in range(classes):
                     top = max(top, (1 - floor) * posteriors[first + i, k] + floor * priors[k])
-                spare[i, leader] = top * _LEAD * ratios[leader]
+                spare[i, leader] = (top + _LEAD * (lead + 1e-5)) * ratios[leader]
         scale_to_one(spare, count, posteriors, first)
 
 

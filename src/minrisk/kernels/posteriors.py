@@ -9,7 +9,15 @@ import numpy as np
 
 from minrisk.kernels.compiler import Matrix, OutIndices, OutMatrix, Vector, inline, kernel
 from minrisk.kernels.exponential import exp
-from minrisk.kernels.tile import LANES, add_lanes, filled, load_first, store_first
+from minrisk.kernels.tile import (
+    LANES,
+    add_lanes,
+    at_least,
+    filled,
+    is_at_most,
+    load_first,
+    store_first,
+)
 
 _BATCH = 128
 
@@ -88,7 +96,9 @@ def normalise(
                     out[i, k] = log_priors[k] - log_priors[likeliest]
         for at in range(0, count * classes, LANES):
             rest = count * classes - at
-            store_first(odds, at, rest, exp(load_first(out, first * classes + at, rest)))
+            x = load_first(out, first * classes + at, rest)
+            # A posterior of 0 means impossible, so one that is merely tiny stays at about 1e-304.
+            store_first(odds, at, rest, exp(at_least(x, -700.0)) * is_at_most(0.0 - x, 1e308))
         if logs:
             for i in range(count):
                 log_total = np.log(_row_sum(odds, i))

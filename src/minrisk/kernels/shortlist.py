@@ -22,7 +22,7 @@ from minrisk.kernels.compiler import (
 TIE = 1 + 1e-12
 _NUDGE = 1 + 1e-12
 _SMOOTH = 0.9  # the smooth vote's share of a graded posterior
-_LEAD = 1 + 1e-6  # enough to outlast a calibration
+_LEAD = 1e-6  # a bare lead, which still shrinks with the leader's own posterior
 
 
 @inline
@@ -134,7 +134,7 @@ def grade(
         for c in range(len(smooth)):
             out[i, c] += _SMOOTH * (smooth[c] / total - out[i, c])
             top = top if c == leader else max(top, out[i, c])
-        lift = max(top * _LEAD - out[i, leader], 0.0)
+        lift = max(top - out[i, leader] * (1 - _LEAD), 0.0)
         out[i, leader] += lift
         for c in range(len(smooth)):
             out[i, c] /= 1 + lift

@@ -1,13 +1,13 @@
 """What each column of a table is for: the label, the group, a feature, or nothing."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from minrisk.core.arrays import Data, Flags, Integers, Labels, Numbers
+from minrisk.core.arrays import Data, Flags, Integers, Labels
 from minrisk.core.errors import CellError, InputError, listed
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample, as_matrix
@@ -15,11 +15,10 @@ from minrisk.core.labels import as_labels, encode, encode_groups, factorise
 from minrisk.files.cells import MISSING, is_mostly_numbers
 from minrisk.files.tables import LABEL_NAMES
 from minrisk.workflow.columns import Columns, as_frame, as_text
+from minrisk.workflow.identifiers import holds_dates, is_counter, is_free_text, names_specimens
 from minrisk.workflow.names import Matcher, folded
 
 MOST_CLASSES = 1000
-MOST_LEVELS = 200
-_IDENTIFIER = re.compile(r"(^|[\W_])(id|index|nr|no|row)\W*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,27 +82,6 @@ def _one_spelling(text: pl.Series, notes: list[str]) -> pl.Series:
     return text.replace(changed) if changed else text
 
 
-def _is_counter(name: str, values: Numbers) -> bool:
-    """Whole numbers, all different, that run on with few gaps or are named as an identifier."""
-    head = values[:100]
-    if len(values) < 10 or (head != np.round(head)).any() or len(np.unique(head)) < len(head):
-        return False
-    is_dense = float(values.max()) - float(values.min()) < 1.25 * len(values)
-    is_whole = (values == np.round(values)).all()
-    return bool(
-        (is_dense or _IDENTIFIER.search(name))
-        and is_whole
-        and len(np.unique(values)) == len(values)
-    )
-
-
-def _names_specimens(text: pl.Series, codes: Integers) -> bool:
-    """Many values, each of which repeats and stays within one class."""
-    values = text.n_unique()
-    is_many = max(10, 3 * (codes.max() + 1)) <= values <= 0.75 * len(text)
-    return bool(is_many and pl.DataFrame({"text": text, "class": codes}).n_unique() == values)
-
-
 def group_codes(column: pl.Series) -> Integers:
     """A row with no group stands alone."""
     codes = as_text(column).replace("", None).rank("dense").fill_null(0).to_numpy().astype(np.int64)
@@ -123,12 +101,32 @@ def _check_classes(names: Labels, n: int, label: str) -> None:
         )
 
 
+def _reason_to_leave_out(column: pl.Series, *, is_text: bool, is_chosen: bool) -> str | None:
+    """`is_chosen` says that the user asked for the column, or that there is no other."""
+    if column.null_count() == len(column):
+        return "is empty"
+    if not is_text:
+        is_numeric = column.dtype.is_numeric() and not is_chosen
+        counts = is_numeric and is_counter(column.name, column.cast(pl.Float64).to_numpy())
+        return "looks like a row number" if counts else None
+    if not is_chosen and holds_dates(column):
+        return "holds dates"
+    if is_free_text(column, is_chosen=is_chosen):
+        return f"has {column.drop_nulls().n_unique():,} different texts, like an identifier"
+    return None
+
+
+def _names(given: Any) -> list[str]:
+    return [str(name) for name in ([given] if isinstance(given, str | int) else given)]
+
+
 def audit(
     table: Data,
     y: Data,
     group: Data = None,
     ignore: Sequence[str] = (),
     features: Sequence[str] | None = None,
+    text: Sequence[str] = (),
 ) -> Problem:
     """Sort out a table's columns. `y` and `group` name columns, or give a value for each row."""
     notes: list[str] = []
@@ -139,65 +137,69 @@ def audit(
     if not frame.height:
         raise InputError("The table has no rows.")
     column, roles = Matcher(frame.columns), []
-    if y is None or isinstance(y, str):
-        roles.append(label := find_label(frame.columns, y))
+    if y is None or isinstance(y, str | int):
+        roles.append(label := find_label(frame.columns, None if y is None else str(y)))
         labels, is_labelled = read_labels(frame.get_column(label), notes)
     else:
         label, labels, is_labelled = "class", as_labels(y), np.ones(frame.height, bool)
         if len(labels) != frame.height:
             raise InputError(f"There are {len(labels)} labels for {_rows(frame.height)}.")
-    if isinstance(group, str):
-        roles += column.columns([group], " to take the groups from")
-        groups: Integers | None = group_codes(frame.get_column(roles[-1]))
+        if (own := column(str(getattr(y, "name", "")))) and np.array_equal(
+            frame[own].to_numpy(), labels
+        ):
+            roles.append(label := own)
+    if isinstance(group, str | int):
+        roles += column.columns(_names(group), " to take the groups from")
+        group = roles[-1]
+        groups: Integers | None = group_codes(frame.get_column(group))
     else:
-        groups = encode_groups(group, frame.height)
+        groups, group = encode_groups(group, frame.height), None
     classes, codes = encode(labels)
     _check_classes(classes, len(codes), label)
 
     offered = [name for name in frame.columns if name not in roles]
-    ignored = set(column.columns([ignore] if isinstance(ignore, str) else ignore, " to ignore"))
-    wanted = set(offered if features is None else column.columns(features, " to use")) - ignored
-    if features is not None and (misused := wanted & set(roles)):
+    wanted = set(offered if features is None else column.columns(_names(features), " to use"))
+    wanted -= set(column.columns(_names(ignore), " to ignore"))
+    if misused := wanted & set(roles):
         raise InputError(f"{listed(misused)} holds the classes or groups, so it is not a feature.")
+    texts = set(column.columns(_names(text), " to read as text"))
     labelled = frame if is_labelled.all() else frame.filter(is_labelled)
     groups = None if groups is None else factorise(groups[is_labelled])[1]
-    names, levels, group = [], {}, roles[-1] if isinstance(group, str) else None
-    for name in filter(wanted.__contains__, offered):
-        values, why = labelled.get_column(name), None
-        if values.dtype.is_temporal() or values.dtype.is_nested():
-            if features is not None:
-                raise InputError(f"{name!r} holds neither numbers nor text: convert it first.")
-            why = "holds neither numbers nor text"
-        elif values.null_count() == len(values):
-            why = "is empty"
-        elif values.dtype.is_numeric() or values.dtype == pl.Boolean:
-            if (
-                features is None
-                and len(wanted) > 1
-                and _is_counter(name, values.cast(pl.Float64).to_numpy())
-            ):
-                why = "looks like a row number"
-        elif values.dtype != pl.String or not is_mostly_numbers(values):
-            text = as_text(values).replace(MISSING, None)
-            count = text.n_unique()
-            if features is None and _names_specimens(text, codes):
-                why = "names specimens"
-                if groups is None:
-                    groups, group = group_codes(text), name
-                    why += ", whose rows are held out together"
-            elif count > MOST_LEVELS or (features is None and count > max(len(text) / 2, 4)):
-                why = f"has {count:,} different texts, like an identifier"
-            else:
-                levels[name] = _one_spelling(text, notes).drop_nulls().unique().sort().to_list()
+    names, levels = [], {}
+    for name in offered:
+        values, is_chosen = labelled.get_column(name), name in wanted and features is not None
+        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration):
+            notes += [f"Left out {name!r}, which holds neither numbers nor text."] * (
+                name in wanted
+            )
+            continue
+        is_number = values.dtype.is_numeric() or values.dtype == pl.Boolean
+        is_text = name in texts or not (
+            is_number or (values.dtype == pl.String and is_mostly_numbers(values))
+        )
+        values = as_text(values).replace(MISSING, None) if is_text else values
+        # Even a column that is ignored can show that the rows are replicates.
+        if not is_chosen and wanted != {name} and names_specimens(values, codes):
+            why = "names specimens"
+            if groups is None:
+                groups, group = group_codes(values), name
+                why += ", whose rows are held out together"
+        elif name not in wanted:
+            continue
+        else:
+            is_chosen = is_chosen or (wanted == {name} and not is_text)
+            why = _reason_to_leave_out(values, is_text=is_text, is_chosen=is_chosen) or ""
         if why:
             notes.append(f"Left out {name!r}, which {why}.")
-        else:
-            names.append(name)
+            continue
+        names.append(name)
+        if is_text:
+            levels[name] = _one_spelling(values, notes).drop_nulls().unique().sort().to_list()
     if not names:
         raise InputError(" ".join([f"There is no column to classify {label!r} by.", *notes]))
 
     columns = Columns(names, levels, offered)
-    X = columns.matrix(frame if X is None else X)
+    X = columns.matrix(frame if X is None or levels else X)
     X = np.ascontiguousarray(X if is_labelled.all() else X[is_labelled])
     if gaps := int(np.isnan(X).any(axis=1).sum()):
         notes.append(f"Kept {_rows(gaps)} with empty cells, which are inferred from the rest.")

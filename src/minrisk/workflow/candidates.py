@@ -76,6 +76,14 @@ def candidates(
         for variant in variants:
             values = variant | {key: value for key, value in settings.items() if key in known[name]}
             if "n_neighbors" in settings or values.get("n_neighbors", 1) <= rows:
+                usual = classifier.get_params()
+                for key, value in values.items():
+                    if isinstance(usual[known[name][key]], bool) and value not in (
+                        0,
+                        1,
+                        "repeated",
+                    ):
+                        raise InputError(f"{key} must be true or false, not {value!r}.")
                 paths = {known[name][key]: value for key, value in values.items()}
                 candidate = Candidate(name, clone(classifier).set_params(**paths), values)
                 found[candidate.name] = candidate

@@ -108,6 +108,8 @@ class Columns:
         return X[:, np.isin(self.offered, self.names)]
 
     def _from_frame(self, frame: pl.DataFrame, notes: list[str] | None) -> Floats:
+        if not frame.height:
+            raise InputError("The table has no rows.")
         found = Matcher(frame.columns).columns(self.names, ", which the rule needs")
         X, at = np.empty((frame.height, len(self.coded)), order="F"), 0
         for name, column in zip(self.names, map(frame.get_column, found), strict=True):

@@ -14,6 +14,7 @@ from minrisk.decision.policy import Policy
 from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Estimate
 from minrisk.evaluation.minimum_risk import MinimumRisk
+from minrisk.evaluation.scores import HeldOut
 from minrisk.workflow.audit import find_label, group_codes, read_labels
 from minrisk.workflow.columns import Columns, as_frame
 from minrisk.workflow.names import Matcher
@@ -75,6 +76,8 @@ class Rule:
         if policy is self.policy:
             return self
         changed = replace(self, model=self.model.with_policy(policy))
+        if policy.has_costs and policy.priors is None and self.model.classifier_.priors == "equal":
+            return self.with_policy(replace(policy, priors=self._training_shares))
         before, (error, cost) = self.assessment, changed.assessment.estimates
         optimism = max(1.0, self.error.estimate / before.error) if before.error else 1.0
         floor = float(changed.model.terms_.costs.min())
@@ -86,10 +89,21 @@ class Rule:
         )
 
     @property
+    def _training_shares(self) -> dict[Any, float]:
+        """Costs are judged at these, even for a classifier that assumes equal priors."""
+        assessment = self._scores.assess()
+        shares = np.bincount(assessment.codes, assessment.weights) / assessment.weights.sum()
+        return dict(zip(self.classes_.tolist(), shares.tolist(), strict=True))
+
+    @property
     def assessment(self) -> Assessment:
         """The classifier's own held-out decisions under the policy, with their table and curves."""
+        return self._scores.assess(self.policy)
+
+    @property
+    def _scores(self) -> HeldOut:
         assert self.model.held_out_ is not None
-        return self.model.held_out_.assess(self.policy)
+        return self.model.held_out_
 
     def decide(self, table: Data, notes: list[str] | None = None) -> Decision:
         """The class, action, risk, status and posteriors of each row. Remarks go to `notes`."""
@@ -141,6 +155,13 @@ class Rule:
             notes.append(f"Rows of {listed(strangers, 10)}, new to the rule, count as errors.")
         places = {name: place for place, name in enumerate([*known.known, *strangers])}
         codes = np.array([places[name] for name in names])[codes]
+        if (priors := decision.terms.given_priors) is not None:
+            is_absent = np.bincount(codes, minlength=len(priors))[: len(priors)] == 0
+            if (share := priors[is_absent].sum()) > 0.01:
+                notes.append(
+                    f"There are no rows of {listed(self.classes_[is_absent])}, which the priors "
+                    f"give {share:.0%}. The figures hold for the other classes only."
+                )
         return Assessment(decision, codes, units, decision.terms.given_priors, strangers)
 
 

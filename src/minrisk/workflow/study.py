@@ -1,15 +1,15 @@
 """Compare methods on one table, fit the best, and say honestly how good it is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from minrisk.core.arrays import Data, Integers
-from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.arrays import Data
+from minrisk.core.errors import InputError
 from minrisk.core.folds import make_folds
 from minrisk.decision.policy import Policy
 from minrisk.decision.terms import Terms
@@ -20,7 +20,7 @@ from minrisk.evaluation.intervals import Interval
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.evaluation.scores import HeldOut
 from minrisk.evaluation.selection import choose
-from minrisk.workflow.audit import Problem, audit
+from minrisk.workflow.audit import audit
 from minrisk.workflow.candidates import candidates
 from minrisk.workflow.rule import Rule
 
@@ -85,6 +85,7 @@ def study(
     group: Data = None,
     ignore: Sequence[str] = (),
     features: Sequence[str] | None = None,
+    text: Sequence[str] = (),
     method: str | None = None,
     settings: Mapping[str, Any] | None = None,
     policy: Policy | None = None,
@@ -103,6 +104,8 @@ def study(
         Rows of one group are held out together.
     ignore, features : column names, optional
         Columns to leave out, or the only ones to use.
+    text : column names, optional
+        Columns of categories, even if they look like numbers.
     method : str, optional
         "linear", "quadratic", "bayesian", "naive", "mixed", "distance", "knn" or "parzen". By
         default all are compared.
@@ -119,34 +122,30 @@ def study(
     >>> result.rule.method, result.error, result.rule.predict([[6.0]]).tolist()
     ('linear', 0.0, ['high'])
     """
-    problem, policy = audit(table, y, group, ignore, features), policy or Policy()
+    if not isinstance(policy, Policy | None):
+        raise InputError(f"policy must be a minrisk.Policy, not {policy!r}.")
+    problem, policy = audit(table, y, group, ignore, features, text), policy or Policy()
     sample, n = problem.sample, len(problem.sample.X)
-    terms = Terms.of(policy, sample.classes, sample.class_weights / n)
-    folds = make_folds(cv, sample.codes, problem.sample.groups, random_state)
-    entries = candidates(
-        method, settings or {}, problem.columns, n - int(np.bincount(folds.fold).max())
-    )
+    Terms.of(policy, sample.classes, sample.class_weights / n)  # fail before the work
+    folds = make_folds(cv, sample.codes, sample.groups, random_state)
+    fewest = n - int(np.bincount(folds.fold).max())
+    entries = candidates(method, settings or {}, problem.columns, fewest)
     classifiers = [entry.classifier for entry in entries]
     if policy.has_costs:  # costs are judged at the training shares, so every candidate assumes them
         classifiers = [classifier.set_params(priors=None) for classifier in classifiers]
-    novelty = Novelty.of(
-        sample, np.arange(n) if problem.sample.groups is None else problem.sample.groups
-    )
-    causes = _held_out_causes(problem, novelty, terms)
+    novelty = Novelty.of(sample)
+    distances = novelty.left_out(sample.X, sample.units)
+    scored = [replace(s, novelty=distances) for s in held_out_each(classifiers, sample, folds)]
 
     # A calibration never changes the most probable class, so plain errors can be judged without.
     is_plain = not policy.has_costs and policy.priors is None
-    scored = held_out_each(classifiers, sample, folds)
-    assessments = [(s if is_plain else s.calibrated()).assess(policy, causes) for s in scored]
+    assessments = [(s if is_plain else s.calibrated()).assess(policy) for s in scored]
     winner, error, cost = choose(assessments, random_state)
 
     best, entry = classifiers[winner], entries[winner]
     model = MinimumRisk(best, policy, calibrate=True, cv=cv, random_state=random_state)
-    model._adopt(
-        clone(best).fit(sample.X, sample.classes[sample.codes], groups=sample.groups),
-        scored[winner],
-        novelty,
-    )
+    fitted = clone(best).fit(sample.X, sample.classes[sample.codes], groups=sample.groups)
+    model._adopt(fitted, scored[winner], novelty)
     names = problem.columns, problem.label, problem.group, entry.method, entry.name
     ranking = pl.DataFrame(
         {
@@ -158,17 +157,4 @@ def study(
     ).sort(pl.col("cost").round(12), maintain_order=True)
     calibrated = scored[winner].calibrated(model.calibration_)
     rule = Rule(model, *names, n, error, cost)
-    return Study(rule, ranking, calibrated, calibrated.assess(policy, causes), problem.notes)
-
-
-def _held_out_causes(problem: Problem, novelty: Novelty, terms: Terms) -> Integers:
-    """Which training rows would be invalid or unknown if they were new."""
-    X, rate = problem.sample.X, terms.policy.unknown
-    causes, cut = np.zeros(len(X), np.int64), novelty.cut(rate, terms.priors) if rate else None
-    units = np.arange(len(X)) if problem.sample.groups is None else problem.sample.groups
-
-    def work(block: Any, out: Integers, own: Integers) -> None:
-        novelty.judge(block, out, cut, own)
-
-    fill_blocks(work, X, causes, units, size=block_size(X.shape[1]))
-    return causes
+    return Study(rule, ranking, calibrated, calibrated.assess(policy), problem.notes)
