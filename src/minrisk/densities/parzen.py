@@ -135,7 +135,7 @@ class Parzen(KeptRows):
         }
 
     def _block_size(self, rows: int) -> int:
-        return self._packed.block_size() if isinstance(self._packed, WindowSums) else 4096
+        return self._packed.block_size() if isinstance(self._packed, WindowSums) else 2**15
 
     def _log_density(self, block: Floats) -> Floats:
         space, widths = self.neighborhood_, self.bandwidths_

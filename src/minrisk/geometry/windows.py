@@ -158,6 +158,8 @@ class LocalSums:
             lost = 4 * d * np.exp(-((self._size * self._step / 2) ** 2)) * self._weight
             out[out * self._tolerance < 2 * lost] = 0
         rest, out = np.flatnonzero(out == 0), log(out)
+        if len(rest) > 1:  # in the order of their own tree, queries find their points in cache
+            rest = rest[NeighborIndex(queries[rest], tree=True).arrays[0]]
         nearest, sums = np.zeros(len(rest)), np.empty(len(rest))
         if self._window == GAUSSIAN:
             nearest = self._index.search(queries[rest], 1).squared_distances[:, 0]

@@ -29,6 +29,8 @@ from minrisk.kernels.tile import (
 from minrisk.kernels.tree import DEPTH
 from minrisk.kernels.windows import GAUSSIAN, HYPERCUBE, compact_window
 
+_SCANNED = 384  # a node of no more points is quicker to scan than to descend
+
 
 @kernel
 def summarise_nodes(
@@ -102,7 +104,7 @@ def tree_sums(
                     gap = boxes[node, j] - query[j]
                     squares += gap * (2 * sums[node, j] + sums[node, d + 1] * gap)
                 total += sums[node, d + 1] - (0.0 if is_cube else squares * precision)
-            elif left:
+            elif left and nodes[node, 1] - nodes[node, 0] > _SCANNED:
                 side = query[nodes[node, 2]] >= boxes[node, 2 * d]
                 waiting[pending], waiting[pending + 1] = left + 1 - side, left + side
                 pending += 2
