@@ -3,8 +3,11 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
+
+import minrisk as mr
 
 
 def same_labels(ours, theirs):
@@ -64,3 +67,10 @@ def gaussian_classes(rows, columns, classes, seed=0):
         mixing = np.eye(columns) + 0.5 * random.normal(size=(columns, columns)) / np.sqrt(columns)
         X[y == k] = X[y == k] @ mixing + 2 * random.normal(size=columns) / np.sqrt(columns)
     return X, y
+
+
+def real(name):
+    """A public set from beside the checkout, with its labels numbered in their order as text."""
+    table = mr.read(Path(__file__).parents[2] / "shared" / "data" / name, text="class")
+    labels = np.unique(table["class"].to_numpy(), return_inverse=True)[1]
+    return table.drop("class").to_numpy(order="c").astype(float), labels

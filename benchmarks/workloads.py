@@ -2,18 +2,18 @@
 
 import functools
 import importlib.util
-from pathlib import Path
 
 import numpy as np
 from scipy.stats import gaussian_kde
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.linear_model import Perceptron, RidgeClassifier
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.naive_bayes import BernoulliNB, GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import minrisk as mr
 
-from harness import Race, gaussian_classes, same_numbers, workload
+from harness import Race, gaussian_classes, real, same_numbers, workload
 
 million = functools.cache(lambda: gaussian_classes(1_000_000, 32, 10))
 
@@ -147,18 +147,12 @@ def multinomial():
     return _counts(mr.densities.Multinomial(), MultinomialNB(), lambda X: np.floor(np.exp(X)))
 
 
-def real(name):
-    table = mr.read(Path(__file__).parents[2] / "shared" / "data" / f"{name}.csv")
-    labels = np.unique(table["class"].to_numpy(), return_inverse=True)[1]
-    return table.drop("class").to_numpy(order="c").astype(float), labels
-
-
 @workload("editing", 3)
 def editing():
     """The peer settles ties in another way, so nearly the same rows must be kept."""
     from imblearn.under_sampling import EditedNearestNeighbours
 
-    X, y = real("letter-train")
+    X, y = real("letter-train.csv")
     peer = EditedNearestNeighbours(sampling_strategy="all", kind_sel="mode", n_jobs=-1)
     return Race(
         lambda: mr.edit(X, y),
@@ -172,11 +166,29 @@ def condensing():
     """The peer condenses class by class, so our rows must classify at least as well as its."""
     from imblearn.under_sampling import CondensedNearestNeighbour
 
-    X, y = real("letter-train")
+    X, y = real("letter-train.csv")
     peer = CondensedNearestNeighbour(sampling_strategy="all", random_state=0)
     return Race(
         lambda: mr.condense(X, y),
         {"imbalanced-learn": lambda: (peer.fit_resample(X, y), peer.sample_indices_)[1]},
         answer=lambda rows: mr.KNearestNeighbors(1).fit(X[rows], y[rows]).score(X, y),
+        agree=lambda ours, theirs: ours >= theirs,
+    )
+
+
+@workload("least-squares", 5)
+def least_squares():
+    return _fitting(mr.LeastSquares(), {"scikit-learn": RidgeClassifier(alpha=1e-6)})
+
+
+@workload("perceptron", 4)
+def perceptron():
+    """Five passes each; our test error must be no worse."""
+    X, y = gaussian_classes(220_000, 32, 10)
+    train, test = (X[:200_000], y[:200_000]), (X[200_000:], y[200_000:])
+    return Race(
+        lambda: mr.Perceptron(max_iter=5).fit(*train),
+        {"scikit-learn": lambda: Perceptron(max_iter=5, tol=None, n_jobs=-1).fit(*train)},
+        answer=lambda fitted: fitted.score(*test),
         agree=lambda ours, theirs: ours >= theirs,
     )

@@ -28,6 +28,9 @@ UNITLESS = [
     *AFFINE,
     mr.QuadraticDiscriminant(shrinkage=0.2),
     mr.NaiveBayes(),
+    mr.LeastSquares(alpha=1.0),
+    mr.FisherDiscriminant(),
+    mr.GeneralizedLinear("polynomial"),
     mr.ParzenClassifier(),
     mr.BayesClassifier(D.Independent()),
     mr.BayesClassifier(D.NeighborDensity(5)),
@@ -40,7 +43,15 @@ CLASSIFIERS = [
     mr.KNearestNeighbors("auto", edit=True),
 ]
 DECIDERS = [mr.MinimumRisk(mr.LinearDiscriminant()), mr.MinimumRisk(mr.KNearestNeighbors(1))]
-ALL = [*CLASSIFIERS, *DECIDERS]
+BY_ROW_ORDER = [mr.Perceptron(20), mr.Relaxation(20), mr.WidrowHoff(20)]
+ALL = [
+    *CLASSIFIERS,
+    *DECIDERS,
+    *BY_ROW_ORDER,
+    mr.LeastSquares(),
+    mr.HoKashyap(),
+    mr.GeneralizedLinear(),
+]
 
 
 def over(estimators):

@@ -16,6 +16,7 @@ def errors(estimator, train, test):
 @pytest.mark.parametrize(
     ("name", "estimator", "training", "testing"),
     [
+        ("vowel", mr.LeastSquares(), 252, 308),
         ("vowel", mr.LinearDiscriminant(), 167, 257),
         ("vowel", mr.QuadraticDiscriminant(), 6, 244),
         ("satellite", mr.LinearDiscriminant(), 661, 343),
@@ -25,7 +26,7 @@ def errors(estimator, train, test):
     ],
     ids=str,
 )
-def test_gaussian_errors(name, estimator, training, testing):
+def test_training_and_test_errors(name, estimator, training, testing):
     train, test = real(f"{name}-train"), real(f"{name}-test")
     assert errors(estimator, train, test) == testing
     assert training in (None, errors(estimator, train, train))
@@ -58,27 +59,28 @@ def test_leave_one_out_errors(name, estimator, expected):
 
 
 @pytest.mark.parametrize(
-    ("number", "columns", "nearest", "quadratic"),
+    ("number", "columns", "nearest", "quadratic", "squares"),
     [
-        (1, [1], 0.2400, 0.1867),
-        (1, [1, 4], 0.1667, 0.1133),
-        (1, [1, 2, 4], 0.1000, 0.1000),
-        (1, [1, 2, 3, 4], 0.0933, 0.0800),
-        (2, [1], 0.1800, 0.1067),
-        (2, [1, 2], 0.0133, 0.0200),
-        (2, [1, 2, 3], 0.0200, 0.0200),
-        (3, [2], 0.3100, 0.2250),
-        (3, [2, 3], 0.0950, 0.2000),
-        (3, [2, 3, 4], 0.0750, 0.1300),
-        (3, [1, 2, 3, 4], 0.0950, 0.0700),
+        (1, [1], 0.2400, 0.1867, 0.1867),
+        (1, [1, 4], 0.1667, 0.1133, 0.1133),
+        (1, [1, 2, 4], 0.1000, 0.1000, 0.0933),
+        (1, [1, 2, 3, 4], 0.0933, 0.0800, 0.0733),
+        (2, [1], 0.1800, 0.1067, 0.1067),
+        (2, [1, 2], 0.0133, 0.0200, 0.1200),
+        (2, [1, 2, 3], 0.0200, 0.0200, 0.1200),
+        (3, [2], 0.3100, 0.2250, 0.3350),
+        (3, [2, 3], 0.0950, 0.2000, 0.2000),
+        (3, [2, 3, 4], 0.0750, 0.1300, 0.1600),
+        (3, [1, 2, 3, 4], 0.0950, 0.0700, 0.1200),
     ],
 )
-def test_course_exercise(number, columns, nearest, quadratic):
+def test_course_exercise(number, columns, nearest, quadratic, squares):
     data = np.loadtxt(shared(f"course-{number}.txt"))
     train, test = ((half[:, columns], half[:, 0]) for half in (data[0::2], data[1::2]))
     for estimator, expected in (
         (mr.KNearestNeighbors(1), nearest),
         (mr.QuadraticDiscriminant(), quadratic),
+        (mr.LeastSquares(), squares),
     ):
         assert round(errors(estimator, train, test) / len(test[1]), 4) == expected
 

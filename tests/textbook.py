@@ -117,3 +117,28 @@ def parzen(queries, X, width, window="gaussian", weights=None):
             "hypercube": np.log(u <= 0.5, dtype=float),
         }[window]
         return logsumexp(logs, b=weights / weights.sum(), axis=1) - d * np.log(width)
+
+
+def kesler(X, y):
+    """The samples of the equivalent two-class problem, all of which should be positive."""
+    Y, classes = np.column_stack([np.ones(len(X)), X]), y.max() + 1
+    if classes == 2:
+        return Y * (2 * y[:, None] - 1)
+    units = np.eye(classes)
+    pairs = [(row, i, j) for row, i in zip(Y, y, strict=True) for j in range(classes) if j != i]
+    return np.array([np.kron(units[i] - units[j], row) for row, i, j in pairs])
+
+
+def corrected(samples, passes, step, margin=0.0, batch=None):
+    """The weights after each correction; `step(k, product, sample)` scales the k-th, from 1."""
+    path = [np.zeros(samples.shape[1])]
+    for _ in range(passes):
+        changes = []
+        for sample in samples:
+            if (product := path[-1] @ sample) <= margin:
+                changes.append(step(len(path), product, sample) * sample)
+                if not batch:
+                    path.append(path[-1] + changes[-1])
+        if batch and changes:
+            path.append(path[-1] + batch(changes, axis=0))
+    return np.array(path)

@@ -5,6 +5,14 @@ from .classifiers.gaussian import LinearDiscriminant as LinearDiscriminant
 from .classifiers.gaussian import MinimumDistance as MinimumDistance
 from .classifiers.gaussian import NaiveBayes as NaiveBayes
 from .classifiers.gaussian import QuadraticDiscriminant as QuadraticDiscriminant
+from .classifiers.linear.corrective import Perceptron as Perceptron
+from .classifiers.linear.corrective import Relaxation as Relaxation
+from .classifiers.linear.corrective import WidrowHoff as WidrowHoff
+from .classifiers.linear.fisher import FisherDiscriminant as FisherDiscriminant
+from .classifiers.linear.generalized import GeneralizedLinear as GeneralizedLinear
+from .classifiers.linear.ho_kashyap import HoKashyap as HoKashyap
+from .classifiers.linear.least_squares import LeastSquares as LeastSquares
+from .classifiers.linear.machine import ambiguous as ambiguous
 from .classifiers.neighbors import KNearestNeighbors as KNearestNeighbors
 from .classifiers.parzen import ParzenClassifier as ParzenClassifier
 from .classifiers.prototypes import condense as condense

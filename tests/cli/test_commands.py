@@ -269,3 +269,24 @@ def test_a_last_row_named_like_a_summary_is_decided():
     run("fit", "parts.csv", "--method", "linear")
     Path("new.csv").write_text("state,a,b\nNY,1,2\nCA,0,1\nTX,2,1\nWA,1,1\nSD,0,0\n")
     assert applied("parts.minrisk", "new.csv")["state"][-1] == "SD"
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "fisher",
+        "perceptron",
+        "relaxation",
+        "widrow-hoff",
+        "ho-kashyap",
+        "polynomial",
+        "potential",
+        "mixed",
+        "bayesian",
+        "parzen",
+    ],
+)
+def test_each_method_by_name(method):
+    fitted = as_json("fit", PENGUINS, "--method", method, "--split", "3", "--reject-cost", "0.3")
+    assert fitted["method"] == method
+    assert as_json("test", "penguins.minrisk", PENGUINS)["errors"] < 15

@@ -40,6 +40,9 @@ def test_penguins(result, penguins):
         "bayesian",
         "mixed",
         "parzen",
+        "least-squares",
+        "polynomial",
+        "potential",
     }
 
 

@@ -12,6 +12,11 @@ from minrisk.core.inputs import Sample, check_rows
 from minrisk.kernels.posteriors import most_probable, normalise
 
 
+def contrast(values: Floats) -> Floats:
+    """Values by class, or with two classes the second's less the first's, as scikit-learn gives."""
+    return values[1:] - values[:1] if len(values) == 2 else values
+
+
 class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """A classifier whose log posterior is `_evidence` plus `_log_priors`, normalised.
 
@@ -48,6 +53,10 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
+    def _ranking(self, block: Floats) -> Floats:
+        """Evidence that may be on any scale, which is enough to predict."""
+        return self._evidence(block)
+
     def _graded(self) -> Self:
         """The same rule, with the posteriors that are best to calibrate."""
         return self
@@ -59,7 +68,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
         def work(block: Floats, out: Labels) -> None:
             chosen: Integers = np.empty(len(block), np.int64)
-            most_probable(self._evidence(block), log_priors, chosen)
+            most_probable(self._ranking(block), log_priors, chosen)
             out[:] = self.classes_[chosen]
 
         fill_blocks(work, rows, predicted, size=self._block_size(len(rows)))

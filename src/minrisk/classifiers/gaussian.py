@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minrisk.classifiers.base import contrast
 from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.core.arrays import Data, Floats, Labels
 from minrisk.core.inputs import check_rows, require_fitted
@@ -51,22 +52,17 @@ class _SharedCovariance(GaussianClassifier):
     @property
     def coef_(self) -> Floats:
         """Weights (K, d); with two classes (1, d), for the log odds of the second."""
-        return self._contrast(self.density_.shape_.hyperplanes.weights)
+        return contrast(self.density_.shape_.hyperplanes.weights)
 
     @property
     def intercept_(self) -> Floats:
         """Constants (K,), or (1,) with two classes."""
-        planes = self.density_.shape_.hyperplanes
-        return self._contrast(planes.offset - planes.weights @ planes.centre + self._log_priors)
+        return contrast(self.density_.shape_.hyperplanes.at_origin + self._log_priors)
 
     @property
     def covariance_(self) -> Floats:
         """The covariance that the classes share, (d, d)."""
         return self.density_.shape_.covariance(0)
-
-    @staticmethod
-    def _contrast(values: Floats) -> Floats:
-        return values[1:] - values[:1] if len(values) == 2 else values
 
 
 class LinearDiscriminant(_SharedCovariance):

@@ -1,6 +1,8 @@
 """The errors that a user can mend, and the wording that they share."""
 
 from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -34,3 +36,12 @@ def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
     """Refuse an option that is not one of its choices."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {listed(choices)}, not {value!r}.")
+
+
+def require_positive(name: str, value: Any, kind: Any = Real) -> float:
+    """Refuse an option that is not a positive number of its kind."""
+    if not isinstance(value, kind) or not 0 < float(value) < float("inf"):
+        raise InputError(
+            f"{name} must be a positive {'whole ' * (kind is Integral)}number, not {value!r}."
+        )
+    return float(value)

@@ -112,6 +112,15 @@ class Moments:
         origin = self.mean[self.weight.argmax()]
         return as_floats(origin + self.weight @ (self.mean - origin) / self.weight.sum())
 
+    @property
+    def total(self) -> Self:
+        """All the groups as one."""
+        centre = self.grand_mean[None]
+        scatter = self.scatter.sum(axis=0, keepdims=True)
+        roots = (self.mean - centre) * np.sqrt(self.weight)[:, None]
+        scatter += np.square(roots).sum(axis=0) if self.is_diagonal else roots.T @ roots
+        return type(self)(self.weight.sum(keepdims=True), centre, scatter)
+
     def about(self, means: Floats) -> Self:
         """The scatter about given means, in place of the groups' own."""
         extra = self._outer(self.mean - means, self.weight)

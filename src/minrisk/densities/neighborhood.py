@@ -9,10 +9,11 @@ import numpy as np
 from minrisk.core.arrays import Floats, Numbers, as_floats
 from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import require_choice
-from minrisk.core.inputs import LARGEST, Sample, incomplete_rows
+from minrisk.core.inputs import LARGEST, Sample, copies_per_weight, incomplete_rows
 from minrisk.core.moments import Moments
 from minrisk.densities.gaussian import Gaussian
 from minrisk.geometry.affine import Affine
+from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.neighbors import NeighborIndex
 from minrisk.geometry.shapes import FullShape
 from minrisk.geometry.subspace import reciprocal, without_rounding
@@ -31,24 +32,32 @@ class Scaling:
         return (block - self.centre) * self.factors
 
 
-def _pooled_shape(sample: Sample) -> FullShape:
-    shape = Gaussian(pooling=1.0)._absorb(sample).shape_
+def pooled_shape(sample: Sample, moments: Moments | None = None) -> FullShape:
+    """The within-class Gaussian of the rows; their full moments save a pass, if they are known."""
+    if moments is None or moments.is_diagonal:
+        shape = Gaussian(pooling=1.0)._absorb(sample).shape_
+    else:
+        shape = Recipe(pooling=1.0).estimate(
+            moments * copies_per_weight(moments.weight, sample.count)
+        )
     assert isinstance(shape, FullShape)
     return shape
 
 
-def _overall_shape(X: Numbers, weights: Floats | None = None) -> FullShape:
+def overall_shape(
+    X: Numbers, weights: Floats | None = None, moments: Moments | None = None
+) -> FullShape:
     """One Gaussian for all rows. It sees no labels, since a row to classify has none."""
-    return _pooled_shape(Sample(X, np.zeros(len(X), np.int64), np.zeros(1), weights))
+    return pooled_shape(Sample(X, np.zeros(len(X), np.int64), np.zeros(1), weights), moments)
 
 
-def _fit_metric(name: str, sample: Sample) -> Scaling | Affine | None:
+def fit_metric(name: str, sample: Sample) -> Scaling | Affine | None:
     if name == "scaled":
         moments = Moments.of(sample.X, weights=sample.weights, diagonal=True)
         variances = without_rounding(moments.scatter[0] / moments.weight, moments.mean[0])
         return Scaling(moments.mean[0], reciprocal(np.sqrt(variances)))
     if name == "mahalanobis":
-        shape = _pooled_shape(sample)
+        shape = pooled_shape(sample)
         weights = shape.whitening(0) if shape.rank else np.zeros((1, sample.X.shape[1]))
         return Affine(shape.means[sample.codes[0]], weights, np.zeros(len(weights)))
     return None
@@ -78,16 +87,16 @@ class Neighborhood:
 
         fill_blocks(copy, sample.X, rows, gaps, size=block_size(sample.X.shape[1]))
         if gaps.any():
-            filler = _overall_shape(rows, sample.weights)
+            filler = overall_shape(rows, sample.weights)
             rows[gaps] = filler.complete(rows[gaps], 0)[0]
         complete = Sample(rows, sample.codes, sample.classes, sample.weights)
         return cls(
-            rows, _fit_metric(metric, complete) if isinstance(metric, str) else metric, filler
+            rows, fit_metric(metric, complete) if isinstance(metric, str) else metric, filler
         )
 
     @cached_property
     def _filler(self) -> FullShape:
-        return self.filler or _overall_shape(self.rows)
+        return self.filler or overall_shape(self.rows)
 
     def subset(self, rows: Any) -> Self:
         """Some of the rows, with the metric and the filler of all."""

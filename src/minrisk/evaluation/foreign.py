@@ -8,6 +8,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.classifiers.base import Classifier
+from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats, log
 from minrisk.decision.bayes import posteriors, resolve_priors
 
@@ -30,6 +31,8 @@ def log_posteriors(classifier: Any, X: Data) -> Floats:
 def own_priors(estimator: Any, classes: Labels, codes: Integers) -> Floats:
     """The priors that an estimator's posteriors assume once it is fitted to these labels."""
     counts = as_floats(np.bincount(codes, minlength=len(classes)))
+    if isinstance(estimator, LinearMachine):
+        return estimator._assumed_priors(classes, counts)
     if hasattr(estimator, "steps"):
         return own_priors(estimator.steps[-1][1], classes, codes)
     if hasattr(estimator, "policy"):

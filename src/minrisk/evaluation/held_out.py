@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, indexable
 
 from minrisk.classifiers.base import Classifier
+from minrisk.classifiers.linear.least_squares import LeastSquares
 from minrisk.core.arrays import Data, Floats, Integers, Labels, log
 from minrisk.core.folds import Partition, make_splits
 from minrisk.core.inputs import LARGEST, Sample, check_sample, incomplete_rows
@@ -76,7 +77,9 @@ def held_out_each(classifiers: Sequence[Any], sample: Sample, folds: Partition) 
             found = shortcuts.neighbor_scores(members, sample, folds)
             scores.update(zip(places, found, strict=True))
             continue
-        logs = scores[places[0]] = shortcuts.gaussian_scores(members[0], sample, folds)
+        is_squares = type(members[0]) is LeastSquares
+        shortcut = shortcuts.least_squares_scores if is_squares else shortcuts.gaussian_scores
+        logs = scores[places[0]] = shortcut(members[0], sample, folds)
         for number in steps("folds", np.unique(folds.fold[np.isnan(logs[:, 0])]).tolist()):
             train, test = folds[number]
             logs[test] = _relearn(members[0], sample, train, test)

@@ -19,6 +19,7 @@ from minrisk.classifiers.gaussian import (
     NaiveBayes,
     QuadraticDiscriminant,
 )
+from minrisk.classifiers.linear.least_squares import LeastSquares
 from minrisk.classifiers.neighbors import KNearestNeighbors
 from minrisk.core.arrays import Floats, Integers, as_floats, log
 from minrisk.core.folds import Partition
@@ -26,6 +27,7 @@ from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.core.progress import steps
 from minrisk.decision.bayes import posteriors, resolve_priors
+from minrisk.decision.calibration import best_sharpness
 from minrisk.densities.gaussian import Gaussian
 from minrisk.evaluation.leave_one_out import left_out_densities
 
@@ -79,6 +81,18 @@ def gaussian_scores(classifier: Any, sample: Sample, folds: Partition) -> Floats
         log_priors = log(resolve_priors(classifier.priors, sample.classes, rest.weight))
         evidence = density._fill(density._evidence, sample.X[test])
         scores[test] = posteriors(evidence, log_priors, logs=True)
+    return scores
+
+
+def least_squares_scores(classifier: LeastSquares, sample: Sample, folds: Partition) -> Floats:
+    """Leave-one-out discriminants in closed form, made posteriors by one sharpness for all."""
+    scores = np.full((len(sample.X), len(sample.classes)), np.nan)
+    if len(folds) == len(scores) and np.isfinite(sample.X).all():
+        values = clone(classifier)._left_out(sample)
+        if (is_exact := ~np.isnan(values[:, 0])).any():
+            values, zeros = values[is_exact], np.zeros(len(sample.classes))
+            power = best_sharpness(values, sample.codes[is_exact], np.ones(len(values)))
+            scores[is_exact] = posteriors(values, zeros, power=power, logs=True)
     return scores
 
 

@@ -25,6 +25,10 @@ class Affine:
     def _panels(self) -> Floats:
         return np.asarray(as_panels(self.weights))
 
+    @property
+    def at_origin(self) -> Floats:
+        return self.offset - self.weights @ self.centre
+
     def fill(self, block: Floats, out: Floats) -> bool:
         """Write the images of the rows, and return False if a row may not be finite."""
         return linear_forms(block, self.centre, self._panels, self.offset, out)

@@ -129,6 +129,14 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def sqrt(_: Any, tile: Any) -> Any:
+    def step(builder: Any, tile: _TileType, a: Any) -> Any:
+        return _call(builder, f"llvm.sqrt.{tile.suffix}", tile.vector, a)
+
+    return tile(tile), _row_by_row(step)
+
+
+@intrinsic
 def at_least(_: Any, tile: Any, floor: Any) -> Any:
     """The larger of the two in each lane. NaN stays NaN."""
 

@@ -14,6 +14,11 @@ from minrisk.classifiers.gaussian import (
     NaiveBayes,
     QuadraticDiscriminant,
 )
+from minrisk.classifiers.linear.corrective import Perceptron, Relaxation, WidrowHoff
+from minrisk.classifiers.linear.fisher import FisherDiscriminant
+from minrisk.classifiers.linear.generalized import GeneralizedLinear
+from minrisk.classifiers.linear.ho_kashyap import HoKashyap
+from minrisk.classifiers.linear.least_squares import LeastSquares
 from minrisk.classifiers.neighbors import KNearestNeighbors
 from minrisk.classifiers.parzen import ParzenClassifier
 from minrisk.core.errors import InputError, listed, require_choice
@@ -22,6 +27,9 @@ from minrisk.densities.counts import Bernoulli, Multinomial
 from minrisk.densities.independent import Independent
 from minrisk.densities.neighborhood import METRICS
 from minrisk.workflow.columns import Columns
+
+_ON_REQUEST = "fisher", "perceptron", "relaxation", "widrow-hoff", "ho-kashyap"
+_POLYNOMIAL_COLUMNS = 30
 
 
 @dataclass(frozen=True)
@@ -55,8 +63,16 @@ def _families(columns: Columns) -> dict[str, tuple[Classifier, list[dict[str, An
         "mixed": (_mixed(columns), [{}]),
         "quadratic": (QuadraticDiscriminant(), [{}]),
         "bayesian": (BayesClassifier(BayesianGaussian()), [{}]),
+        "least-squares": (LeastSquares(), [{}]),
+        "polynomial": (GeneralizedLinear("polynomial", alpha=1.0), [{}]),
         "knn": (KNearestNeighbors(graded=True), neighbors),
         "parzen": (ParzenClassifier(), metrics),
+        "potential": (GeneralizedLinear(), [{}]),
+        "fisher": (FisherDiscriminant(), [{}]),
+        "perceptron": (Perceptron(), [{}]),
+        "relaxation": (Relaxation(), [{}]),
+        "widrow-hoff": (WidrowHoff(), [{}]),
+        "ho-kashyap": (HoKashyap(), [{}]),
     }
 
 
@@ -68,6 +84,11 @@ def candidates(
     if method is not None:
         require_choice("The method", method, families)
         families = {method: families[method]}
+    else:
+        too_large = ["polynomial"] * (len(columns.coded) > _POLYNOMIAL_COLUMNS)
+        families = {
+            name: families[name] for name in families if name not in (*_ON_REQUEST, *too_large)
+        }
     known = {name: _settable(classifier) for name, (classifier, _) in families.items()}
     if strangers := settings.keys() - (every := {key for keys in known.values() for key in keys}):
         raise InputError(f"There is no setting {listed(strangers)}, only {listed(sorted(every))}.")
@@ -96,5 +117,5 @@ def _settable(classifier: Classifier) -> dict[str, str]:
     return {
         key: path
         for key, path in paths.items()
-        if key not in ("priors", "density", "parts", "remainder")
+        if key not in ("priors", "density", "parts", "remainder", "basis", "trainer")
     }

@@ -76,7 +76,7 @@ class Rule:
         if policy is self.policy:
             return self
         changed = replace(self, model=self.model.with_policy(policy))
-        if policy.has_costs and policy.priors is None and self.model.classifier_.priors == "equal":
+        if policy.has_costs and policy.priors is None and self.method == "distance":
             return self.with_policy(replace(policy, priors=self._training_shares))
         before, (error, cost) = self.assessment, changed.assessment.estimates
         optimism = max(1.0, self.error.estimate / before.error) if before.error else 1.0

@@ -107,8 +107,7 @@ def study(
     text : column names, optional
         Columns of categories, even if they look like numbers.
     method : str, optional
-        "linear", "quadratic", "bayesian", "naive", "mixed", "distance", "knn" or "parzen". By
-        default all are compared.
+        One family, such as "linear", "knn" or "potential". By default the main ones are compared.
     settings : {parameter: value}, optional
         Set on every candidate that has the parameter.
     policy : Policy, optional
@@ -132,7 +131,9 @@ def study(
     entries = candidates(method, settings or {}, problem.columns, fewest)
     classifiers = [entry.classifier for entry in entries]
     if policy.has_costs:  # costs are judged at the training shares, so every candidate assumes them
-        classifiers = [classifier.set_params(priors=None) for classifier in classifiers]
+        classifiers = [
+            c.set_params(priors=None) if hasattr(c, "priors") else c for c in classifiers
+        ]
     novelty = Novelty.of(sample)
     distances = novelty.left_out(sample.X, sample.units)
     scored = [replace(s, novelty=distances) for s in held_out_each(classifiers, sample, folds)]

@@ -1,0 +1,1 @@
+"""Discriminants that are linear in the columns, or in functions of them."""

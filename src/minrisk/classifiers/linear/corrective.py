@@ -1,0 +1,395 @@
+"""The rules that learn by correcting their weights: perceptron, relaxation and Widrow-Hoff."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from minrisk.classifiers.linear.least_squares import excess_error
+from minrisk.classifiers.linear.machine import LinearMachine
+from minrisk.core.arrays import Data, Floats, as_floats
+from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.errors import InputError, require_choice, require_positive
+from minrisk.core.inputs import Sample, check_batch, require_labels
+from minrisk.core.moments import Moments
+from minrisk.geometry.affine import Affine
+from minrisk.geometry.subspace import reciprocal, without_rounding
+from minrisk.kernels import corrections
+
+Schedule = str | Sequence[float] | Callable[[int], float]
+_TRACE_CELLS = 2**21
+_CALLED_STEPS = 10**5
+
+
+class _Update(NamedTuple):
+    """The arguments of the kernel that say how a correction is made."""
+
+    kind: int
+    is_batch: bool
+    margin: float
+    slack: float
+    rates: Floats
+    half_life: float
+    most: float = np.inf
+
+
+class _Corrective(LinearMachine):
+    _stored = (
+        *LinearMachine._stored,
+        "converged_",
+        "n_iter_",
+        "n_corrections_",
+        "history_",
+        "path_",
+    )
+    schedule: Schedule
+    plain: bool
+    start: Data
+    max_iter: int
+    random_state: Any
+    pocket = average = False
+    n_init: int = 1
+    n_iter_no_change: int | str | None = None
+
+    @abstractmethod
+    def _update(self, Y: Floats, classes: int) -> _Update: ...
+
+    def _rates(self, first: float) -> tuple[Floats, float]:
+        """The rate of each step, of which the last repeats, and the steps in which it halves."""
+        if isinstance(self.schedule, str):
+            require_choice("schedule", self.schedule, ("fixed", "decreasing"))
+            return np.array([first], np.float64), np.inf if self.schedule == "fixed" else 1.0
+        given = self.schedule
+        rates = as_floats(
+            [given(k + 1) for k in range(_CALLED_STEPS)] if callable(given) else given
+        )
+        if rates.ndim != 1 or not len(rates) or not ((rates >= 0) & (rates < np.inf)).all():
+            raise InputError("A schedule's increments must be finite and not negative.")
+        return rates, np.inf
+
+    def _patience(self, rows: int) -> int:
+        """By default, passes over about 200,000 rows: a small problem is cheap to see through."""
+        given = None if self.plain else self.n_iter_no_change
+        if given == "auto":
+            return max(10, 200_000 // rows)
+        return (
+            self.max_iter
+            if given is None
+            else int(require_positive("n_iter_no_change", given, Integral))
+        )
+
+    def _first_weights(self, classes: int, d: int) -> Affine:
+        start = np.zeros((classes, d + 1))
+        if self.start is not None:
+            given = np.array(self.start, np.float64, ndmin=2)
+            if (
+                given.shape != (1 if classes == 2 else classes, d + 1)
+                or not np.isfinite(given).all()
+            ):
+                raise InputError(
+                    f"start must be (intercept, {d} weights), for each class if over two."
+                )
+            start[-len(given) :] = given
+        return Affine(np.zeros(d), start[:, 1:], start[:, 0].copy())
+
+    def _train(self, sample: Sample, moments: Moments) -> Affine:
+        start = self._first_weights(len(sample.classes), sample.X.shape[1])
+        return self._run(
+            sample, moments, start, 0, int(require_positive("max_iter", self.max_iter, Integral))
+        )
+
+    def _run(
+        self, sample: Sample, moments: Moments, start: Affine, steps: int, passes: int
+    ) -> Affine:
+        (n, d), total = sample.X.shape, moments.total
+        centre, unit = np.zeros(d), np.ones(d)
+        if not self.plain:
+            centre = total.mean[0]
+            unit = reciprocal(np.sqrt(without_rounding(total.squares[0] / total.weight, centre)))
+        Y = np.empty((n, d + 1))
+
+        def augment(block: Floats, out: Floats) -> None:
+            out[:, 0], out[:, 1:] = 1, (block - centre) * unit
+
+        fill_blocks(augment, sample.X, Y, size=block_size(8 * d))
+        first = np.column_stack([start(centre[None])[0], start.weights * reciprocal(unit)])
+        update, random, runs = (
+            self._update(Y, len(first)),
+            np.random.default_rng(self.random_state),
+            [],
+        )
+        for run in range(
+            1 if self.plain else int(require_positive("n_init", self.n_init, Integral))
+        ):
+            A = first + (random.normal(size=first.shape) if run else 0)
+            A[0] *= len(A) > 2
+            seed = -1 if self.plain or update.is_batch else int(random.integers(2**62))
+            history, trace = (
+                np.zeros((passes, 2)),
+                np.empty((self.plain * _TRACE_CELLS // A.size, *A.shape)),
+            )
+            keeping = bool(self.average and not self.plain), bool(self.pocket and not self.plain)
+            done, count = corrections.correct(
+                Y,
+                sample.codes,
+                *update,
+                steps,
+                seed,
+                *keeping,
+                self._patience(n),
+                A,
+                history,
+                trace,
+            )
+            errors = history[:done, 1].min() if keeping[1] else history[done - 1, 1]
+            runs.append(
+                (errors, run, A, history[:done].astype(np.int64), count, trace[: count + 1].copy())
+            )
+            if not history[done - 1, 0]:
+                break
+        _, _, A, record, self.n_corrections_, trace = min(runs, key=lambda run: (run[0], -run[1]))
+        if not np.isfinite(A).all():
+            raise InputError("The weights overflowed. Use a smaller rate.")
+        self.history_ = {"corrections": record[:, 0], "errors": record[:, 1]}
+        self.n_iter_, self.converged_ = len(record), not record[-1, 0]
+        self.path_ = (trace[:, 1] if len(A) == 2 else trace) if self.plain else None
+        return Affine(centre, A[:, 1:] * unit, A[:, 0].copy())
+
+
+class Perceptron(_Corrective):
+    """Adds each misclassified row to the weights; for many classes, by Kesler's construction.
+
+    By default it works on standardised columns in shuffled order, and ends when a pass needs no
+    correction. If none does, it returns the best of the running averages of its weights.
+
+    Parameters
+    ----------
+    eta0 : float
+        The increment.
+    schedule : "fixed", "decreasing", a sequence or a function
+        eta0, eta0 / k, or the increment of each step k from 1. The last repeats; a function is
+        asked for 100,000.
+    margin : float
+        A row is corrected unless its own discriminant leads by more than this.
+    batch : bool
+        Sum the corrections of a pass, and make them at its end.
+    start : (d + 1,) or (K, d + 1) array, optional
+        The intercept and weights to start from, in the columns' units.
+    max_iter : int
+        The most passes over the rows.
+    pocket, average : bool
+        Keep the pass of fewest training errors; judge the average of all weights so far.
+    n_iter_no_change : int, "auto" or None
+        Stop after so many passes with no gain; "auto" is at least 10, and more for few rows.
+    n_init : int
+        Runs from further random starts, of which the best is kept.
+    plain : bool
+        The textbook rule, step for step: the columns and rows as given, no pocket, average or
+        restart, and the weights after each correction in `path_`.
+    random_state : int
+
+    Attributes
+    ----------
+    converged_ : bool
+        Whether the last pass needed no correction.
+    n_iter_, n_corrections_ : int
+    history_ : {"corrections": array, "errors": array}
+        For each pass, its violations, and the training errors of its weights.
+    path_ : (steps + 1, d + 1) or (steps + 1, K, d + 1) array
+        With `plain`, intercept first; up to two million numbers.
+
+    Examples
+    --------
+    >>> rule = Perceptron().fit([[10], [11], [12], [13]], [0, 0, 1, 1])
+    >>> rule.converged_, rule.predict([[10], [11], [12], [13]])
+    (True, array([0, 0, 1, 1]))
+    """
+
+    def __init__(
+        self,
+        max_iter: int = 1000,
+        *,
+        eta0: float = 1.0,
+        schedule: Schedule = "fixed",
+        margin: float = 0.0,
+        batch: bool = False,
+        start: Data = None,
+        pocket: bool = True,
+        average: bool = True,
+        n_iter_no_change: int | str | None = "auto",
+        n_init: int = 1,
+        plain: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.max_iter = max_iter
+        self.eta0 = eta0
+        self.schedule = schedule
+        self.margin = margin
+        self.batch = batch
+        self.start = start
+        self.pocket = pocket
+        self.average = average
+        self.n_iter_no_change = n_iter_no_change
+        self.n_init = n_init
+        self.plain = plain
+        self.random_state = random_state
+
+    def _update(self, Y: Floats, classes: int) -> _Update:
+        if not (isinstance(self.margin, Real) and 0 <= self.margin < np.inf):
+            raise InputError(f"margin must be 0 or more, not {self.margin!r}.")
+        rates = self._rates(require_positive("eta0", self.eta0))
+        return _Update(corrections.PERCEPTRON, bool(self.batch), float(self.margin), 0.0, *rates)
+
+
+class Relaxation(_Corrective):
+    """Moves the weights toward the plane on which a violated row would just meet the margin.
+
+    Parameters
+    ----------
+    rate : float from 0 to 2
+        The share of the way: under-relaxation below 1, and over-relaxation above.
+    criterion : "normalised" or "squared"
+        The sum of squared shortfalls, each over |y|^2 or as it is. For "squared" the rate is
+        divided by the largest |y|^2, except in plain mode.
+    margin : float
+    tol : float
+        A row within this share of the margin meets it. A rate up to 1 would never stop otherwise.
+    batch : bool
+        Make the mean correction of a pass at its end.
+    schedule, start, max_iter, pocket, average, n_iter_no_change, n_init, plain, random_state
+        As for `Perceptron`, as are the attributes.
+
+    Examples
+    --------
+    >>> Relaxation().fit([[10], [11], [12], [13]], [0, 0, 1, 1]).predict([[11], [12]])
+    array([0, 1])
+    """
+
+    def __init__(
+        self,
+        max_iter: int = 1000,
+        *,
+        rate: float = 1.5,
+        criterion: str = "normalised",
+        schedule: Schedule = "fixed",
+        margin: float = 1.0,
+        tol: float = 1e-3,
+        batch: bool = False,
+        start: Data = None,
+        pocket: bool = True,
+        average: bool = True,
+        n_iter_no_change: int | str | None = "auto",
+        n_init: int = 1,
+        plain: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.max_iter = max_iter
+        self.rate = rate
+        self.criterion = criterion
+        self.schedule = schedule
+        self.margin = margin
+        self.tol = tol
+        self.batch = batch
+        self.start = start
+        self.pocket = pocket
+        self.average = average
+        self.n_iter_no_change = n_iter_no_change
+        self.n_init = n_init
+        self.plain = plain
+        self.random_state = random_state
+
+    def _update(self, Y: Floats, classes: int) -> _Update:
+        require_choice("criterion", self.criterion, ("normalised", "squared"))
+        if require_positive("rate", self.rate) > 2 or not 0 <= self.tol < 1:
+            raise InputError("rate must be at most 2, and tol a share below 1.")
+        (rates, half_life), margin = self._rates(self.rate), require_positive("margin", self.margin)
+        kind = corrections.RELAXATION if self.criterion == "normalised" else corrections.SQUARED
+        if kind == corrections.SQUARED and not self.plain:
+            rates = rates / (np.einsum("ij,ij->i", Y, Y).max() * (1 if classes == 2 else 2))
+        return _Update(kind, bool(self.batch), margin, self.tol * margin, rates, half_life)
+
+
+class WidrowHoff(_Corrective):
+    """Approaches the least-squares weights one row at a time: a += rate (target - a . y) y.
+
+    Parameters
+    ----------
+    eta0 : float
+        The first rate. Unless `plain`, it is over d + 1, on standardised columns, and is capped so
+        that no step overshoots.
+    schedule : "decreasing", "fixed", a sequence or a function
+        "decreasing" is eta0 / k in plain mode, and otherwise falls as 1 / k after a steady start.
+    start, max_iter, plain, random_state
+        As for `Perceptron`. `fit` stops once it has made a million steps, or 5 passes if more.
+
+    Attributes
+    ----------
+    converged_ : bool
+        Whether the squared error is within 1% of the least possible, on the rows last seen.
+
+    Examples
+    --------
+    >>> rule = WidrowHoff().partial_fit([[10], [13]], [0, 1]).partial_fit([[11], [12]], [0, 1])
+    >>> rule.predict([[9], [14]])
+    array([0, 1])
+    """
+
+    _stored = (*_Corrective._stored, "moments_")
+    moments_: Moments
+
+    def __init__(
+        self,
+        max_iter: int = 200,
+        *,
+        eta0: float = 0.2,
+        schedule: Schedule = "decreasing",
+        start: Data = None,
+        plain: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.max_iter = max_iter
+        self.eta0 = eta0
+        self.schedule = schedule
+        self.start = start
+        self.plain = plain
+        self.random_state = random_state
+
+    def _update(self, Y: Floats, classes: int) -> _Update:
+        rates, half_life = self._rates(require_positive("eta0", self.eta0))
+        if self.plain:
+            return _Update(corrections.WIDROW_HOFF, False, 1.0, 0.0, rates, half_life)
+        width = np.count_nonzero(Y.any(axis=0))
+        return _Update(
+            corrections.WIDROW_HOFF, False, 1.0, 0.0, rates / width, half_life * 100 * width, 1.0
+        )
+
+    def _train(self, sample: Sample, moments: Moments) -> Affine:
+        start, passes = (
+            self._first_weights(*moments.mean.shape),
+            int(require_positive("max_iter", self.max_iter, Integral)),
+        )
+        passes = passes if self.plain else min(passes, max(5, 10**6 // len(sample.X)))
+        return self._step(sample, moments, start, 0, passes)
+
+    def _step(
+        self, sample: Sample, moments: Moments, start: Affine, steps: int, passes: int
+    ) -> Affine:
+        planes = self._run(sample, moments, start, steps, passes)
+        self.moments_ = Moments(moments.weight, moments.mean, as_floats(moments.squares))
+        self.converged_ = excess_error(planes, sample, self._later.moments) < 0.01
+        return planes
+
+    def partial_fit(self, X: Data, y: Data, classes: Data = None) -> Self:
+        """One pass over more rows. If the first batch lacks a class, give `classes` with it."""
+        require_labels(self, y)
+        more = self.__sklearn_is_fitted__()
+        sample, moments = self._prepare(check_batch(self, X, y, None, classes, more))
+        start, steps = self._first_weights(*moments.mean.shape), 0
+        if more:
+            moments = self.moments_ + Moments(
+                moments.weight, moments.mean, as_floats(moments.squares)
+            )
+            start, steps = self.planes_, self.n_corrections_
+        return self._adopt(self._step(sample, moments, start, steps, 1), sample, moments)
