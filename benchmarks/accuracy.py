@@ -7,7 +7,7 @@ import sys
 import time
 
 import numpy as np
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -31,7 +31,8 @@ def splits():
 
 def svm_grid(d):
     grid = {"svc__C": [1, 10, 100], "svc__gamma": [0.3 / d, 1 / d, 3 / d]}
-    return GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid, cv=5, n_jobs=-1)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    return GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid, cv=folds, n_jobs=-1)
 
 
 def main(makers):

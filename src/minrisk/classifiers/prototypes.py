@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.core.arrays import Data, Floats, Integers, Numbers
-from minrisk.core.errors import InputError
+from minrisk.core.errors import InputError, require_count
 from minrisk.core.folds import stratified_subset, with_copies
 from minrisk.core.inputs import Sample, as_matrix
 from minrisk.core.labels import encode, encode_groups
@@ -84,9 +84,8 @@ def edit(
     >>> edit([[0], [1], [2], [3], [4], [10], [11], [12]], list("aabaabbb")).tolist()
     [0, 1, 3, 4, 5, 6, 7]
     """
-    if not isinstance(n_neighbors, int | np.integer) or n_neighbors < 1:
-        raise InputError(f"n_neighbors must be a whole number from 1, not {n_neighbors!r}.")
-    return edited(_points(X, y, metric, groups), int(n_neighbors), repeat=repeat)
+    k = require_count("n_neighbors", n_neighbors)
+    return edited(_points(X, y, metric, groups), k, repeat=repeat)
 
 
 def condense(X: Data, y: Data, *, metric: str = "euclidean") -> Integers:

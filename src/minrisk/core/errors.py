@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Any
 
 
 class InputError(ValueError):
@@ -38,10 +37,13 @@ def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
         raise InputError(f"{name} must be one of {listed(choices)}, not {value!r}.")
 
 
-def require_positive(name: str, value: Any, kind: Any = Real) -> float:
-    """Refuse an option that is not a positive number of its kind."""
-    if not isinstance(value, kind) or not 0 < float(value) < float("inf"):
-        raise InputError(
-            f"{name} must be a positive {'whole ' * (kind is Integral)}number, not {value!r}."
-        )
+def require_positive(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < float("inf"):
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
     return float(value)
+
+
+def require_count(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
+    return int(value)

@@ -3,13 +3,11 @@
 An estimate of exactly 0 would let one cell rule a class out, so it is given half an event.
 """
 
-from numbers import Integral
-
 import numpy as np
 from scipy.special import betaln, gammaln
 
 from minrisk.core.arrays import Data, Flags, Floats, as_floats
-from minrisk.core.errors import InputError
+from minrisk.core.errors import InputError, require_count
 from minrisk.densities.family import ExponentialFamily, Support
 
 _COUNTS = Support("whole numbers from 0", whole=True)
@@ -92,8 +90,7 @@ class Binomial(ExponentialFamily):
 
     @property
     def _support(self) -> Support:
-        if not isinstance(self.n_trials, Integral) or self.n_trials < 1:
-            raise InputError(f"n_trials must be a whole number from 1, not {self.n_trials!r}.")
+        require_count("n_trials", self.n_trials)
         words = "0 or 1" if self.n_trials == 1 else f"whole numbers from 0 to {self.n_trials}"
         return Support(words, high=float(self.n_trials), whole=True, typical=0.0)
 

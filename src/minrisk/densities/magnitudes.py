@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betaln, digamma, gammaln, polygamma, xlogy
 
 from minrisk.core.arrays import Floats, as_floats
-from minrisk.core.errors import InputError
+from minrisk.core.errors import InputError, require_positive
 from minrisk.densities.family import ExponentialFamily, Support
 
 _POSITIVE = Support("numbers above 0", low=sys.float_info.min)
@@ -146,9 +146,7 @@ class Gamma(_PowerGamma):
 
     def _shapes(self) -> Floats:
         if self.shape is not None:
-            if not 0 < self.shape < np.inf:
-                raise InputError(f"shape must be a positive number, not {self.shape!r}.")
-            return np.full(self.counts_.shape, float(self.shape))
+            return np.full(self.counts_.shape, require_positive("shape", self.shape))
         if self.prior is not None:
             raise InputError("A gamma prior needs a known shape.")
         counts, (sums, logs) = self._totals

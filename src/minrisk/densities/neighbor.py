@@ -1,12 +1,11 @@
 """The k-nearest-neighbour estimate of a density."""
 
 from functools import cached_property
-from numbers import Integral
 
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers
-from minrisk.core.errors import InputError
+from minrisk.core.errors import require_count
 from minrisk.core.inputs import Sample, copies_per_weight
 from minrisk.densities.kept import KeptRows
 from minrisk.geometry.neighbors import NeighborIndex
@@ -41,9 +40,8 @@ class NeighborDensity(KeptRows):
         self.metric = metric
 
     def _learn(self, sample: Sample) -> None:
-        k = self.n_neighbors
-        if k is not None and not (isinstance(k, Integral) and k >= 1):
-            raise InputError(f"n_neighbors must be None or a whole number from 1, not {k!r}.")
+        if self.n_neighbors is not None:
+            require_count("n_neighbors", self.n_neighbors)
         super()._learn(sample)
 
     @property

@@ -3,7 +3,7 @@
 Rows are augmented, y = (1, x), and A holds a weight vector for each class. With many classes this
 is Kesler's construction: a row of class i stands for the samples that hold y at i and -y at each
 other j, which are never built. With two classes the first vector stays 0, so the second is the
-textbook's single vector.
+textbook's single vector. The rows of A are padded with zeros to whole vectors.
 """
 
 from typing import Any
@@ -20,36 +20,68 @@ from minrisk.kernels.compiler import (
     kernel,
     routine,
 )
-from minrisk.kernels.tile import LANES, add_lanes, filled, fma, load_first, prefetch, store_first
+from minrisk.kernels.products import padded, transpose_into
+from minrisk.kernels.tile import (
+    LANES,
+    ROWS,
+    add_lanes,
+    column,
+    fma,
+    load,
+    load_first,
+    prefetch,
+    repeat,
+    store,
+)
 
 PERCEPTRON, RELAXATION, SQUARED, WIDROW_HOFF = range(4)
 
 
 @inline
-def _dot(A: Any, k: int, Y: Any, i: int) -> float:
-    d, total = Y.shape[1], filled(0.0)
-    for j in range(0, d, LANES):
-        total = fma(load_first(A, k * d + j, d - j), load_first(Y, i * d + j, d - j), total)
-    return float(add_lanes(total))
+def _add(A: Any, k: int, step: float, Y: Any, i: int) -> None:
+    width = A.shape[1]
+    for j in range(0, width, LANES):
+        y = load_first(Y, i * Y.shape[1] + j, Y.shape[1] - j)
+        store(A, k * width + j, fma(y, step, load(A, k * width + j)))
 
 
 @inline
-def _add(A: Any, k: int, step: float, Y: Any, i: int) -> None:
-    d = Y.shape[1]
-    for j in range(0, d, LANES):
-        row = fma(load_first(Y, i * d + j, d - j), step, load_first(A, k * d + j, d - j))
-        store_first(A, k * d + j, d - j, row)
+def _score(A: Any, Y: Any, i: int, scores: Any) -> float:
+    """Write a . y for each class, and return |y|^2. Two classes share each load of the row."""
+    d, width, last = Y.shape[1], A.shape[1], len(A) - 1
+    whole = (d - 1) // LANES * LANES
+    tail = load_first(Y, i * d + whole, d - whole)
+    for k in range(0, len(A), 2):
+        first, second = k * width, min(k + 1, last) * width
+        one, other = load(A, first + whole) * tail, load(A, second + whole) * tail
+        for j in range(0, whole, LANES):
+            y = load(Y, i * d + j)
+            one, other = fma(load(A, first + j), y, one), fma(load(A, second + j), y, other)
+        scores[np.uint64(k)], scores[np.uint64(min(k + 1, last))] = add_lanes(one), add_lanes(other)
+    length = tail * tail
+    for j in range(0, whole, LANES):
+        length = fma(load(Y, i * d + j), load(Y, i * d + j), length)
+    return float(add_lanes(length))
 
 
 @routine
-def _errors(A: Any, Y: Matrix, labels: Indices) -> int:
-    errors = 0
-    for i in range(len(Y)):
-        best, top = 0, -np.inf
-        for k in range(len(A)):
-            score = _dot(A, k, Y, i)
-            best, top = (k, score) if score > top else (best, top)
-        errors += best != labels[i]
+def _errors(A: Any, Y: Matrix, labels: Indices, panels: Any, spill: Any) -> int:
+    """With the weights still, rows can be scored a tile at a time."""
+    (n, d), errors = Y.shape, 0
+    transpose_into(panels, 0, A, 0, len(A))
+    for top in range(0, n, ROWS):
+        for k in range(0, len(A), LANES):
+            total = repeat(0.0)
+            for j in range(d):
+                weights = load(panels, k * A.shape[1] + j * LANES)
+                total = fma(column(Y, top * d + j, d, n - top), weights, total)
+            store(spill, k * ROWS, total)
+        for r in range(min(ROWS, n - top)):
+            best, highest = 0, -np.inf
+            for k in range(len(A)):
+                score = spill[np.uint64(k // LANES * LANES * ROWS + r * LANES + k % LANES)]
+                best, highest = (k, score) if score > highest else (best, highest)
+            errors += best != labels[top + r]
     return errors
 
 
@@ -65,7 +97,7 @@ def _shuffle(order: Any, state: int) -> int:
 @routine
 def _record(trace: Any, count: int, A: Any) -> None:
     for k in range(len(A) if count < len(trace) else 0):
-        for j in range(A.shape[1]):
+        for j in range(trace.shape[2]):
             trace[count, k, j] = A[k, j]
 
 
@@ -80,12 +112,11 @@ def _one_pass(data: Any, rule: Any, weights: Any, scores: Any, count: int, clock
     kind, is_batch, margin, slack, rates, half_life, most = rule
     (n, d), first, violations = Y.shape, 1 if len(A) == 2 else 0, 0
     for visit in range(n):
-        for line in range(0, d, 8):
-            prefetch(Y, order[min(visit + 8, n - 1)] * d + line)
+        for line in range(0, d + 7, 8):
+            prefetch(Y, order[min(visit + 16, n - 1)] * d + line)
         i = order[visit]
-        own, length = labels[i], _dot(Y, i, Y, i)
-        for k in range(len(A)):
-            scores[k] = _dot(A, k, Y, i)
+        prefetch(labels, order[min(visit + 16, n - 1)])
+        own, length = labels[i], _score(A, Y, i, scores)
         for k in range(first if kind == WIDROW_HOFF else 0, len(A)):
             gap = scores[own] - scores[k]
             if kind != WIDROW_HOFF and (k == own or gap > margin - slack):
@@ -140,7 +171,10 @@ def correct(
     ends training with the weights as they are. Otherwise the result is the last candidate, or with
     `pocket` the one of fewest errors.
     """
+    assert A.shape[1] % LANES == 0 and A.shape[1] >= Y.shape[1]
     n, order, scores = len(Y), np.arange(len(Y)), np.empty(len(A))
+    lanes = padded(len(A), LANES)
+    panels, spill = np.zeros(lanes * A.shape[1]), np.empty(lanes * ROWS)
     changes, candidate, best = np.zeros(A.shape), np.empty(A.shape), A.copy()
     lag = np.zeros((len(A) if average else 0, A.shape[1]))
     rule, state, fewest, best_pass = (
@@ -165,7 +199,7 @@ def correct(
                 candidate[k, j], changes[k, j] = candidate[k, j] + A[k, j], 0.0
         count += min(violations, 1) if is_batch else violations
         _record(trace, count, A)
-        errors = _errors(candidate, Y, labels)
+        errors = _errors(candidate, Y, labels, panels, spill)
         history[done, 0], history[done, 1] = violations, errors
         if errors <= fewest or not pocket:
             best, candidate = candidate, best

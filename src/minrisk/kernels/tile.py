@@ -267,10 +267,12 @@ def add_lanes(_: Any, row: Any) -> Any:
     """The sum of one row's lanes."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        lane, name = row.vector.element, f"llvm.vector.reduce.fadd.{row.suffix}"
-        total = _call(builder, name, lane, lane(-0.0), builder.extract_value(args[0], 0))
-        total.fastmath.add("reassoc")
-        return total
+        total, lanes = builder.extract_value(args[0], 0), row.lanes
+        while lanes := lanes // 2:
+            halves = (list(range(start, start + lanes)) for start in (0, lanes))
+            masks = (ir.Constant(ir.VectorType(_WORD, lanes), half) for half in halves)
+            total = builder.fadd(*(builder.shuffle_vector(total, total, mask) for mask in masks))
+        return builder.extract_element(total, _WORD(0))
 
     return row.dtype(row), emit
 

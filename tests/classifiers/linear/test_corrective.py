@@ -197,7 +197,9 @@ def test_ho_kashyap_says_whether_classes_are_separable(classes, seed):
 
 def test_the_points_that_wrappers_leave_ambiguous():
     X, y = blobs(n=300, d=2)
-    queries = np.random.default_rng(0).normal(size=(200_000, 2))
+    X[y == 0] *= [3, 0.3]
+    X[y == 1] *= [0.3, 3]
+    queries = 3 * np.random.default_rng(0).normal(size=(20_000, 2))
 
     def claims(rows, positive):
         return mr.LeastSquares().fit(X[rows], y[rows] == positive).predict(queries)

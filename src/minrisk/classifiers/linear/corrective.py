@@ -2,21 +2,23 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from minrisk.classifiers.linear.least_squares import excess_error
 from minrisk.classifiers.linear.machine import LinearMachine
-from minrisk.core.arrays import Data, Floats, as_floats
+from minrisk.core.arrays import Data, Floats, Integers, as_floats
 from minrisk.core.blocks import block_size, fill_blocks
-from minrisk.core.errors import InputError, require_choice, require_positive
+from minrisk.core.errors import InputError, require_choice, require_count, require_positive
 from minrisk.core.inputs import Sample, check_batch, require_labels
 from minrisk.core.moments import Moments
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.subspace import reciprocal, without_rounding
 from minrisk.kernels import corrections
+from minrisk.kernels.products import aligned
+from minrisk.kernels.tile import LANES
 
 Schedule = str | Sequence[float] | Callable[[int], float]
 _TRACE_CELLS = 2**21
@@ -33,6 +35,14 @@ class _Update(NamedTuple):
     rates: Floats
     half_life: float
     most: float = np.inf
+
+
+class _Run(NamedTuple):
+    weights: Floats
+    errors: int
+    history: Integers
+    steps: int
+    path: Floats
 
 
 class _Corrective(LinearMachine):
@@ -74,11 +84,7 @@ class _Corrective(LinearMachine):
         given = None if self.plain else self.n_iter_no_change
         if given == "auto":
             return max(10, 200_000 // rows)
-        return (
-            self.max_iter
-            if given is None
-            else int(require_positive("n_iter_no_change", given, Integral))
-        )
+        return self.max_iter if given is None else require_count("n_iter_no_change", given)
 
     def _first_weights(self, classes: int, d: int) -> Affine:
         start = np.zeros((classes, d + 1))
@@ -96,9 +102,7 @@ class _Corrective(LinearMachine):
 
     def _train(self, sample: Sample, moments: Moments) -> Affine:
         start = self._first_weights(len(sample.classes), sample.X.shape[1])
-        return self._run(
-            sample, moments, start, 0, int(require_positive("max_iter", self.max_iter, Integral))
-        )
+        return self._run(sample, moments, start, 0, require_count("max_iter", self.max_iter))
 
     def _run(
         self, sample: Sample, moments: Moments, start: Affine, steps: int, passes: int
@@ -115,47 +119,38 @@ class _Corrective(LinearMachine):
 
         fill_blocks(augment, sample.X, Y, size=block_size(8 * d))
         first = np.column_stack([start(centre[None])[0], start.weights * reciprocal(unit)])
-        update, random, runs = (
-            self._update(Y, len(first)),
-            np.random.default_rng(self.random_state),
-            [],
-        )
-        for run in range(
-            1 if self.plain else int(require_positive("n_init", self.n_init, Integral))
-        ):
-            A = first + (random.normal(size=first.shape) if run else 0)
-            A[0] *= len(A) > 2
-            seed = -1 if self.plain or update.is_batch else int(random.integers(2**62))
-            history, trace = (
-                np.zeros((passes, 2)),
-                np.empty((self.plain * _TRACE_CELLS // A.size, *A.shape)),
-            )
-            keeping = bool(self.average and not self.plain), bool(self.pocket and not self.plain)
-            done, count = corrections.correct(
-                Y,
-                sample.codes,
-                *update,
-                steps,
-                seed,
-                *keeping,
-                self._patience(n),
-                A,
-                history,
-                trace,
-            )
-            errors = history[:done, 1].min() if keeping[1] else history[done - 1, 1]
-            runs.append(
-                (errors, run, A, history[:done].astype(np.int64), count, trace[: count + 1].copy())
-            )
-            if not history[done - 1, 0]:
+        random, runs = np.random.default_rng(self.random_state), list[_Run]()
+        for _ in range(1 if self.plain else require_count("n_init", self.n_init)):
+            weights = first + (random.normal(size=first.shape) if runs else 0)
+            runs.append(self._attempt(Y, sample.codes, weights, steps, passes, random))
+            if not runs[-1].history[-1, 0]:
                 break
-        _, _, A, record, self.n_corrections_, trace = min(runs, key=lambda run: (run[0], -run[1]))
+        A, _, history, self.n_corrections_, path = min(reversed(runs), key=lambda run: run.errors)
         if not np.isfinite(A).all():
             raise InputError("The weights overflowed. Use a smaller rate.")
-        self.history_ = {"corrections": record[:, 0], "errors": record[:, 1]}
-        self.n_iter_, self.converged_ = len(record), not record[-1, 0]
-        self.path_ = (trace[:, 1] if len(A) == 2 else trace) if self.plain else None
+        self.history_ = {"corrections": history[:, 0], "errors": history[:, 1]}
+        self.n_iter_, self.converged_ = len(history), not history[-1, 0]
+        self.path_ = (path[:, 1] if len(A) == 2 else path) if self.plain else None
         return Affine(centre, A[:, 1:] * unit, A[:, 0].copy())
+
+    def _attempt(
+        self, Y: Floats, codes: Integers, first: Floats, steps: int, passes: int, random: Any
+    ) -> _Run:
+        (classes, width), update = first.shape, self._update(Y, len(first))
+        A = aligned((classes, -(-width // LANES) * LANES))
+        A[:, :width] = first
+        A[0] *= classes > 2
+        seed = -1 if self.plain or update.is_batch else int(random.integers(2**62))
+        average, pocket = (
+            bool(option and not self.plain) for option in (self.average, self.pocket)
+        )
+        options = *update, steps, seed, average, pocket, self._patience(len(Y))
+        history = np.zeros((passes, 2))
+        path = np.empty((self.plain * _TRACE_CELLS // first.size, classes, width))
+        done, count = corrections.correct(Y, codes, *options, A, history, path)
+        record = history[:done].astype(np.int64)
+        errors = record[:, 1].min() if pocket else record[-1, 1]
+        return _Run(A[:, :width], errors, record, count, path[: count + 1].copy())
 
 
 class Perceptron(_Corrective):
@@ -368,7 +363,7 @@ class WidrowHoff(_Corrective):
     def _train(self, sample: Sample, moments: Moments) -> Affine:
         start, passes = (
             self._first_weights(*moments.mean.shape),
-            int(require_positive("max_iter", self.max_iter, Integral)),
+            require_count("max_iter", self.max_iter),
         )
         passes = passes if self.plain else min(passes, max(5, 10**6 // len(sample.X)))
         return self._step(sample, moments, start, 0, passes)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.classifiers.linear.potentials import Fit, extend, search
 from minrisk.core.arrays import Floats, Integers, as_floats
 from minrisk.core.blocks import block_size
-from minrisk.core.errors import InputError, require_choice, require_positive
+from minrisk.core.errors import InputError, require_choice, require_count, require_positive
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
@@ -103,9 +102,7 @@ class GeneralizedLinear(LinearMachine):
         if self.basis == "polynomial":
             scaling = fit_metric("scaled", sample)
             assert isinstance(scaling, Scaling)
-            self.basis_ = Polynomial.of(
-                scaling, int(require_positive("degree", self.degree, Integral))
-            )
+            self.basis_ = Polynomial.of(scaling, require_count("degree", self.degree))
         elif self.basis == "potential":
             fit = self._fit_potentials(sample)
             if self.trainer is None:
@@ -122,7 +119,7 @@ class GeneralizedLinear(LinearMachine):
     def _fit_potentials(self, sample: Sample) -> Fit:
         require_choice("metric", self.metric, ("auto", *_METRICS))
         require_choice("bump", self.bump, ("auto", *_BUMPS))
-        if require_positive("n_centers", self.n_centers, Integral) > _MOST_CENTRES:
+        if require_count("n_centers", self.n_centers) > _MOST_CENTRES:
             raise InputError(f"n_centers may be {_MOST_CENTRES:,} at most.")
         width = None if self.width == "auto" else require_positive("width", self.width)
         alpha = None if self.alpha == "auto" else require_positive("alpha", self.alpha)

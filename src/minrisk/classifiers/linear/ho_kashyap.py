@@ -1,13 +1,12 @@
 """The Ho-Kashyap procedure: least squares whose margins may grow, and a test of separability."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.core.arrays import Floats, Integers, as_floats
-from minrisk.core.errors import InputError, require_positive
+from minrisk.core.errors import InputError, require_count, require_positive
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.geometry.affine import Affine
@@ -81,7 +80,7 @@ class HoKashyap(LinearMachine):
         inverse = np.linalg.pinv(normal[Y.shape[1] :, Y.shape[1] :], 1e-12, hermitian=True)
         margins, A, errors = is_rival * 1.0, np.zeros((classes, Y.shape[1])), []
         self.separable_ = None
-        for _ in range(int(require_positive("max_iter", self.max_iter, Integral))):
+        for _ in range(require_count("max_iter", self.max_iter)):
             pulls = -margins
             pulls[own] = margins.sum(axis=1)
             A[1:] = (inverse @ (pulls.T[1:] @ Y).ravel()).reshape(A[1:].shape)

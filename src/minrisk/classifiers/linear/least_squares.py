@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from minrisk.classifiers.base import contrast
 from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.core.arrays import Data, Floats, Labels, as_floats
-from minrisk.core.errors import InputError, require_choice, require_positive
+from minrisk.core.errors import InputError, require_choice, require_count, require_positive
 from minrisk.core.inputs import (
     Sample,
     check_sample,
@@ -132,7 +132,7 @@ class LeastSquares(LinearMachine):
         if fixed and fixed * curvature.max(initial=0) >= 2:
             raise InputError(f"That step diverges. It must be below {2 / curvature.max():.3g}.")
         weights, goal = np.zeros(pull.shape), self.tol**2 * np.square(pull).sum()
-        for _ in range(int(require_positive("max_iter", self.max_iter, Integral))):
+        for _ in range(require_count("max_iter", self.max_iter)):
             gradient = weights * curvature - pull
             squares = np.square(gradient)
             self.converged_ = bool(squares.sum() <= goal)
