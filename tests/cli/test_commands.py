@@ -252,6 +252,7 @@ def test_settings_as_people_type_them():
         as_json(*words, "shrinkage=.5", "--set", "unbiased=yes")["name"]
         == "linear (shrinkage=0.5, unbiased=True)"
     )
+    assert "cannot be used" in run(*words[:3], "perceptron", "--set", "start=x", status=2).stderr
     assert "true or false" in run(*words, "unbiased=maybe", status=2).stderr
 
 

@@ -240,3 +240,13 @@ def test_text_and_counts_beside_a_gaussian_block(frame, tmp_path):
 def test_a_later_batch_may_bring_new_text():
     density = D.Categorical(0).partial_fit([["oak"], ["oak"]]).partial_fit([["ash"], ["oak"]])
     assert_allclose(np.exp(density.score_samples([["ash"], ["oak"]])), [0.25, 0.75])
+
+
+def test_gamma_refuses_a_spread_that_it_cannot_resolve():
+    with pytest.raises(mr.InputError, match="column 1: its spread is too small"):
+        D.Gamma().fit(POSITIVE + 1.7e9)
+
+
+def test_whole_measurements_keep_their_order():
+    X, y = np.repeat([0, 1, 2, 7, 8, 9], 10)[:, None], np.repeat([0, 1], 30)
+    assert mr.BayesClassifier(D.Independent()).fit(X, y).predict([[10], [8.5]]).tolist() == [1, 1]

@@ -122,7 +122,7 @@ def test_a_series_that_cannot_meet_its_tolerance_is_refused():
         SeriesParzen(0.3, order=2).fit(X)
     series = SeriesParzen(1.0).fit(X)
     before = series.score_samples(X)
-    with pytest.raises(mr.InputError, match="Raise the order"):
+    with pytest.raises(mr.InputError, match="Raise the bandwidth"):
         series.partial_fit(X + 50)
     assert_allclose(series.score_samples(X), before)
 
@@ -141,3 +141,15 @@ def test_the_neighbour_density_is_k_over_n_v():
 def test_copies_do_not_make_the_neighbour_density_infinite():
     density = NeighborDensity(2, "euclidean").fit([[0.0], [0.0], [0.0], [4.0]])
     assert np.exp(density.score_samples([[0.0]])) == pytest.approx(2 / (4 * 4))
+
+
+def test_the_automatic_series_fits_four_columns_and_ignores_a_constant_one():
+    X = blobs(d=4, classes=1)[0]
+    series = SeriesParzen().fit(np.column_stack([X, np.ones(90)]))
+    expected = Parzen(series.bandwidth_).fit(X).score_samples(X[:5])
+    assert_allclose(series.score_samples(np.column_stack([X[:5], np.ones(5)])), expected, atol=1e-6)
+
+
+def test_a_first_batch_that_cannot_fix_the_metric():
+    with pytest.raises(mr.InputError, match="did not vary in every direction"):
+        SeriesParzen().partial_fit([[1.0]]).partial_fit([[2.0], [3.0]])

@@ -45,6 +45,10 @@ def about(table: Table, given: SimpleNamespace) -> Iterator[None]:
         raise InputError(error.at(place) + advice) from None
     except InputError as error:
         raise InputError(f"{table.path}: {error}") from None
+    except (TypeError, ValueError) as error:
+        if not getattr(given, "settings", None):
+            raise
+        raise InputError(f"--set {' '.join(given.settings)} cannot be used: {error}") from None
 
 
 def column_named(table: Table, word: str) -> str:

@@ -23,7 +23,7 @@ def inert(text: object) -> str:
 
 
 def say(*lines: str) -> None:
-    encoding = sys.stdout.encoding
+    encoding = sys.stdout.encoding or "utf-8"
     for line in lines:
         print(inert(line).encode(encoding, "backslashreplace").decode(encoding))
 

@@ -4,12 +4,14 @@ Blocks are cut by the amount of work and results come back in order, so no resul
 number of threads. The pool is made for each call, which is safe under fork, joblib and Dask.
 """
 
+import functools
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar, cast
 
 from minrisk.core.arrays import Numbers, as_floats
 from minrisk.core.errors import CellError
@@ -75,3 +77,22 @@ def fill_blocks(work: Callable[..., object], X: Numbers, *outs: Any, size: int) 
         work(as_floats(X[rows]), *(out[rows] for out in outs))
 
     deque(map_blocks(run, len(X), size), maxlen=0)
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def algebra_of_order(order: int) -> AbstractContextManager[Any]:
+    """Keeps BLAS to one thread for matrices of middling order.
+
+    It starts threads for them that gain little, and that wait for each other at every step, which
+    on a busy machine is tens of times slower.
+    """
+    if 32 < order <= 700:  # the limit is process-wide; threadpoolctl lets one thread own it
+        return cast(AbstractContextManager[Any], _thread_pools().limit(limits=1, user_api="blas"))
+    return nullcontext()

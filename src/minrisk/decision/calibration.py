@@ -101,28 +101,3 @@ def cut_for(scores: Floats, weights: Floats, rate: float) -> float:
     above = np.cumsum(weights[order]) / weights.sum() * len(scores)
     allowed = rate * (len(scores) + 1) - 1
     return float(scores[order[min(int(np.searchsorted(above, allowed + 1e-9)), len(order) - 1)]])
-
-
-def best_sharpness(scores: Floats, codes: Integers, weights: Floats) -> float:
-    """The factor that best turns held-out discriminants (n, K) into log posteriors.
-
-    One more row, as often wrong as right by the typical lead, keeps it finite where none errs.
-    """
-    from scipy.optimize import brentq
-
-    own, zeros = scores[np.arange(len(codes)), codes], np.zeros(scores.shape[1])
-    lead = float(np.average(np.ptp(scores, axis=1), weights=weights))
-    weights = weights * max(1, len(weights) / weights.sum())
-    if not lead > 0:
-        return 1.0
-
-    def slope(log_factor: float) -> float:
-        chances = posteriors(scores, zeros, power=np.exp(log_factor) / lead)
-        return float(
-            (weights * ((chances * scores).sum(axis=1) - own)).sum() / lead
-            + 0.5 * np.tanh(np.exp(log_factor) / 2)
-        )
-
-    if slope(-5) >= 0 or slope(12) <= 0:
-        return float(np.exp(-5 if slope(-5) >= 0 else 12) / lead)
-    return float(np.exp(brentq(slope, -5, 12, xtol=1e-10)) / lead)

@@ -15,8 +15,6 @@ from minrisk.densities.base import Density
 from minrisk.densities.categorical import Categorical
 from minrisk.densities.gaussian import Gaussian
 
-_MOST_CODES = 10
-
 
 class Independent(Density):
     """The product of densities over groups of columns.
@@ -27,8 +25,7 @@ class Independent(Density):
         Columns are names or places from 0, or one of either.
     remainder : Density, optional
         For all other columns. By default this is naive Bayes for a mixed table: `Categorical` for
-        text, and for up to 10 whole numbers that each repeat 5 times on average; and a diagonal
-        `Gaussian` for the rest.
+        text, and a diagonal `Gaussian` for numbers.
 
     Attributes
     ----------
@@ -68,7 +65,7 @@ class Independent(Density):
         if self.remainder is not None:
             parts.append((rest, clone(self.remainder)))
         else:
-            coded = [j for j in rest if j in sample.levels or _holds_codes(sample, j)]
+            coded = [j for j in rest if j in sample.levels]
             parts += [(coded, Categorical()), (sorted(set(rest) - set(coded)), Gaussian("diag"))]
         self.parts_ = [(places, density) for places, density in parts if places]
         self._absorb_parts(sample, more=False)
@@ -130,12 +127,3 @@ def _places(columns: Any, sample: Sample) -> list[int]:
         names = listed(sample.names) or f"0 to {d - 1}"
         raise InputError(f"There is no column {listed(absent)}. The columns are {names}.")
     return [known[column] for column in wanted]
-
-
-def _holds_codes(sample: Sample, j: int) -> bool:
-    column = sample.X[:, j] if sample.weights is None else sample.X[sample.weights > 0, j]
-    if (np.floor(column[:50]) < column[:50]).any():
-        return False
-    values = np.unique(column[~np.isnan(column)])
-    most = min(_MOST_CODES, max(sample.count, sample.row_weights.sum()) / 5)
-    return bool(len(values) <= most and (np.floor(values) == values).all())

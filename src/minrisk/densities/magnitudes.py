@@ -7,8 +7,12 @@ import numpy as np
 from scipy.special import betaln, digamma, gammaln, polygamma, xlogy
 
 from minrisk.core.arrays import Floats, as_floats
-from minrisk.core.errors import InputError, require_positive
+from minrisk.core.errors import CellError, InputError, require_positive
+from minrisk.core.inputs import LARGEST, Sample, incomplete_rows
+from minrisk.core.moments import Moments
 from minrisk.densities.family import ExponentialFamily, Support
+from minrisk.densities.missing import independent_moments
+from minrisk.geometry.subspace import reciprocal, without_rounding
 
 _POSITIVE = Support("numbers above 0", low=sys.float_info.min)
 _NO_SPREAD = 1e-13
@@ -143,6 +147,22 @@ class Gamma(_PowerGamma):
 
     def _statistics(self, block: Floats) -> Floats:
         return np.hstack([block, np.log(block)])
+
+    def _update(self, sample: Sample) -> None:
+        """The shape comes from log mean - mean log, which cannot resolve a very narrow spread."""
+        incomplete_rows(sample.X, LARGEST)
+        empty = Moments.of(sample.X[:0], n_groups=len(sample.classes), diagonal=True)
+        moments = independent_moments(empty, sample, 0.0)
+        variances = without_rounding(
+            moments.scatter * reciprocal(moments.weight)[:, None], moments.mean
+        )
+        if (
+            self.shape is None
+            and (narrow := (variances > 0) & (variances < 1e-11 * moments.mean**2)).any()
+        ):
+            problem = "its spread is too small beside its size for Gamma. Use Gaussian."
+            raise CellError(0, int(narrow.any(axis=0).argmax()), problem)
+        super()._update(sample)
 
     def _shapes(self) -> Floats:
         if self.shape is not None:

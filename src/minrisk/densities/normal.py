@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from minrisk.core.arrays import Data, Floats, as_floats
+from minrisk.core.blocks import algebra_of_order
 from minrisk.core.errors import InputError
 from minrisk.core.inputs import LARGEST, Sample, check_rows, copies_per_weight, incomplete_rows
 from minrisk.core.moments import Moments
@@ -78,7 +79,8 @@ class NormalFamily(Density):
         moments = complete = complete if self.moments_ is None else self.moments_ + complete
         if incomplete is not None:
             copies = copies_per_weight(complete.weight + incomplete.class_weights, rows)
-            moments = expected_moments(complete, incomplete, recipe, copies)
+            with algebra_of_order(self.n_features_in_):
+                moments = expected_moments(complete, incomplete, recipe, copies)
         self._estimate(moments, rows)
         if incomplete is not None and incomplete.X.size > _KEPT_CELLS:
             complete, incomplete = moments, None
@@ -86,7 +88,8 @@ class NormalFamily(Density):
 
     def _estimate(self, moments: Moments, rows: int) -> None:
         copies = copies_per_weight(moments.weight, rows)
-        self.shape_ = self._recipe.estimate(moments if copies == 1 else moments * copies)
+        with algebra_of_order(self.n_features_in_):
+            self.shape_ = self._recipe.estimate(moments if copies == 1 else moments * copies)
         self.n_samples_seen_ = rows
 
     def _estimate_wide(
@@ -99,7 +102,9 @@ class NormalFamily(Density):
             X = np.where(np.isnan(X), moments.mean[sample.codes], X)
         copies = copies_per_weight(moments.weight, rows)
         filled = replace(sample, X=X, weights=sample.row_weights * copies)
-        self.shape_, self.n_samples_seen_ = recipe.estimate_wide(filled, moments * copies), rows
+        with algebra_of_order(len(X)):
+            self.shape_ = recipe.estimate_wide(filled, moments * copies)
+        self.n_samples_seen_ = rows
 
     def _distances(self, block: Floats) -> Floats:
         out = np.empty((len(block), len(self.classes_)))

@@ -10,15 +10,15 @@ from functools import cached_property
 from numbers import Integral
 
 import numpy as np
-from scipy.special import gammainc
+from scipy.special import gammainc, gammaincinv
 
 from minrisk.core.arrays import Floats, Integers, as_floats, log
 from minrisk.core.blocks import block_size, map_blocks
-from minrisk.core.errors import InputError
+from minrisk.core.errors import InputError, require_positive
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.densities.base import Density
-from minrisk.densities.neighborhood import Neighborhood
+from minrisk.densities.neighborhood import Neighborhood, Scaling
 from minrisk.densities.parzen import check_bandwidth
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.subspace import reciprocal
@@ -38,7 +38,8 @@ class SeriesParzen(Density):
     Parameters
     ----------
     bandwidth : float or "auto"
-        The window's standard deviation; "auto" is the best for normal data of the same spread.
+        The window's standard deviation; "auto" is the best for normal data of the same spread,
+        or the least that the longest series can serve.
     order : int or "auto"
         The highest degree; "auto" is the least that meets `tol` with room for later batches.
     tol : float
@@ -81,21 +82,22 @@ class SeriesParzen(Density):
 
     def _learn(self, sample: Sample) -> None:
         space = Neighborhood.of(sample, self.metric)
-        points, d = space.points, space.points.shape[1]
-        moments = Moments.of(points, weights=sample.weights, diagonal=True)
-        n = max(sample.count, moments.weight[0])
-        deviation = np.sqrt(moments.scatter.mean() / moments.weight[0]) or 1.0
-        reference = deviation * (4 / (d + 2) / n) ** (1 / (d + 4))
-        self.bandwidth_ = check_bandwidth(self.bandwidth) or float(reference)
-        self.space_, self.centre_ = space.subset(slice(0)), moments.mean[0]
+        self.space_ = space.subset(slice(0))
+        points = self._placed(space.rows)
+        moments, d = Moments.of(points, weights=sample.weights, diagonal=True), points.shape[1]
+        self.centre_, n = moments.mean[0], max(sample.count, moments.weight[0])
         highest = max(p for p in range(_HIGHEST_ORDER + 1) if math.comb(p + d, d) <= _MOST_TERMS)
+        tail = (require_positive("tol", self.tol) / 2) ** 2
+        # With room for later rows that are a fifth further out.
+        squares = 1.44 * np.square(points - self.centre_).sum(axis=1)
+        reach = np.max(squares, where=sample.row_weights > 0, initial=0)
+        deviation = np.sqrt(moments.scatter.mean() / moments.weight[0]) or 1.0
+        narrowest = np.sqrt(reach / gammaincinv(highest + 1, min(tail, 0.5)))
+        automatic = max(deviation * (4 / (d + 2) / n) ** (1 / (d + 4)), narrowest)
+        self.bandwidth_ = check_bandwidth(self.bandwidth) or float(automatic)
         if self.order == "auto":
-            # Room for later rows that are a fifth further out.
-            squares = 1.44 * np.square((points - self.centre_) / self.bandwidth_).sum(axis=1)
-            reach = np.max(squares, where=sample.row_weights > 0, initial=0)
-            self.order_ = next(
-                (p for p in range(highest) if gammainc(p + 1, reach) <= self.tol**2 / 4), highest
-            )
+            tails = gammainc(np.arange(highest) + 1, reach / self.bandwidth_**2)
+            self.order_ = int(np.count_nonzero(tails > tail))
         elif isinstance(self.order, Integral) and 0 <= int(self.order) <= highest:
             self.order_ = int(self.order)
         else:
@@ -114,9 +116,16 @@ class SeriesParzen(Density):
             degrees = np.column_stack([degrees.repeat(room, axis=0), last])
         return degrees
 
+    def _placed(self, X: Floats) -> Floats:
+        """Rows in the metric's coordinates, without the columns that it ignores."""
+        points, metric = self.space_.place(X), self.space_.metric
+        if isinstance(metric, Scaling) and metric.factors.any():
+            return as_floats(points[:, metric.factors > 0])
+        return points
+
     def _in_widths(self, X: Floats) -> tuple[Floats, Floats]:
         """Rows from the centre, and the root of their tails."""
-        points = ((self.space_.place(X) - self.centre_) / self.bandwidth_).clip(-1e9, 1e9)
+        points = ((self._placed(X) - self.centre_) / self.bandwidth_).clip(-1e9, 1e9)
         return points, np.sqrt(gammainc(self.order_ + 1, np.square(points).sum(axis=1)))
 
     def _terms(self, points: Floats) -> Floats:
@@ -131,6 +140,11 @@ class SeriesParzen(Density):
         return block_size(len(self._degrees))
 
     def _update(self, sample: Sample) -> None:
+        if self.tails_.any() and self.space_.rank < self.n_features_in_:
+            raise InputError(
+                "The first batch fixed the metric, but did not vary in every direction. "
+                "Start with more rows, or use metric='euclidean'."
+            )
         (points, roots), classes = self._in_widths(sample.X), len(sample.classes)
         tails = self.tails_ + np.array(
             [sample.class_weights, np.bincount(sample.codes, sample.row_weights * roots, classes)]
@@ -138,7 +152,7 @@ class SeriesParzen(Density):
         if (bound := 2 * (tails[1] * reciprocal(tails[0])).max()) > self.tol:
             raise InputError(
                 f"A series of order {self.order_} may err by {bound:.2g} of the window's peak, "
-                f"which is over tol={self.tol:g}. Raise the order or the bandwidth, or use Parzen."
+                f"which is over tol={self.tol:g}. Raise the bandwidth or the order, or use Parzen."
             )
 
         def of_block(rows: slice) -> Floats:

@@ -27,7 +27,7 @@ from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.core.progress import steps
 from minrisk.decision.bayes import posteriors, resolve_priors
-from minrisk.decision.calibration import best_sharpness
+from minrisk.decision.link import Link
 from minrisk.densities.gaussian import Gaussian
 from minrisk.evaluation.leave_one_out import left_out_densities
 
@@ -85,14 +85,14 @@ def gaussian_scores(classifier: Any, sample: Sample, folds: Partition) -> Floats
 
 
 def least_squares_scores(classifier: LeastSquares, sample: Sample, folds: Partition) -> Floats:
-    """Leave-one-out discriminants in closed form, made posteriors by one sharpness for all."""
+    """Leave-one-out discriminants in closed form, made posteriors by one link for all."""
     scores = np.full((len(sample.X), len(sample.classes)), np.nan)
     if len(folds) == len(scores) and np.isfinite(sample.X).all():
         values = clone(classifier)._left_out(sample)
         if (is_exact := ~np.isnan(values[:, 0])).any():
             values, zeros = values[is_exact], np.zeros(len(sample.classes))
-            power = best_sharpness(values, sample.codes[is_exact], np.ones(len(values)))
-            scores[is_exact] = posteriors(values, zeros, power=power, logs=True)
+            link = Link.fit(values, sample.codes[is_exact], np.ones(len(values)))
+            scores[is_exact] = posteriors(link(values), zeros, logs=True)
     return scores
 
 

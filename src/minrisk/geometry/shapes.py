@@ -189,8 +189,11 @@ class FullShape(Shape):
         return root if space is None else space.scale[:, None] * space.basis @ root
 
     def solve(self, vectors: Floats, k: int) -> Floats:
-        whitening = self.whitening(k)
-        return vectors @ whitening.T @ whitening
+        factor: Floats = self.factors[k % len(self.factors)]
+        if self.subspace is None:
+            return vectors @ factor.T @ factor
+        weights = self.subspace.project.weights
+        return vectors @ weights.T @ factor.T @ factor @ weights
 
     def covariance(self, k: int) -> Floats:
         root = self._colouring(k)

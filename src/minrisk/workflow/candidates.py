@@ -64,7 +64,7 @@ def _families(columns: Columns) -> dict[str, tuple[Classifier, list[dict[str, An
         "quadratic": (QuadraticDiscriminant(), [{}]),
         "bayesian": (BayesClassifier(BayesianGaussian()), [{}]),
         "least-squares": (LeastSquares(), [{}]),
-        "polynomial": (GeneralizedLinear("polynomial", alpha=1.0), [{}]),
+        "polynomial": (GeneralizedLinear("polynomial"), [{}]),
         "knn": (KNearestNeighbors(graded=True), neighbors),
         "parzen": (ParzenClassifier(), metrics),
         "potential": (GeneralizedLinear(), [{}]),

@@ -46,6 +46,7 @@ _HOMES = {
     "core.inputs": ["Sample"],
     "core.moments": ["Moments"],
     "decision.calibration": ["Calibration"],
+    "decision.link": ["Link"],
     "decision.policy": ["Policy"],
     "densities.bayesian": ["BayesianGaussian"],
     "densities.categorical": ["Categorical"],

@@ -9,6 +9,7 @@ import polars as pl
 from sklearn.base import clone
 
 from minrisk.core.arrays import Data
+from minrisk.core.blocks import algebra_of_order
 from minrisk.core.errors import InputError
 from minrisk.core.folds import make_folds
 from minrisk.decision.policy import Policy
@@ -136,7 +137,8 @@ def study(
         ]
     novelty = Novelty.of(sample)
     distances = novelty.left_out(sample.X, sample.units)
-    scored = [replace(s, novelty=distances) for s in held_out_each(classifiers, sample, folds)]
+    with algebra_of_order(n):
+        scored = [replace(s, novelty=distances) for s in held_out_each(classifiers, sample, folds)]
 
     # A calibration never changes the most probable class, so plain errors can be judged without.
     is_plain = not policy.has_costs and policy.priors is None

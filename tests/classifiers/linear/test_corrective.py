@@ -229,3 +229,10 @@ def test_the_points_that_wrappers_leave_ambiguous():
 def test_bad_options(rule):
     with pytest.raises(mr.InputError, match="must be"):
         rule.fit(*blobs())
+
+
+def test_small_batches_are_calibrated_together():
+    (X, y), online = blobs(n=400, classes=2), mr.WidrowHoff()
+    for rows in np.split(np.arange(400), 200):
+        online.partial_fit(X[rows], y[rows], classes=[0, 1])
+    assert online.predict_proba(X).max(axis=1).mean() == pytest.approx(online.score(X, y), abs=0.06)

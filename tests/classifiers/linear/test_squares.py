@@ -136,7 +136,7 @@ def test_a_polynomial_has_weights_in_the_users_units():
     X, y = blobs(n=200, d=2)
     X = X * [3, 0.5] + [4, -1]
     rule, terms = (
-        mr.GeneralizedLinear("polynomial", degree=3).fit(X, y),
+        mr.GeneralizedLinear("polynomial", degree=3, alpha=0).fit(X, y),
         PolynomialFeatures(3, include_bias=False).fit(X),
     )
     A, _ = pseudoinverse(terms.transform(X), np.eye(3)[y])
@@ -228,3 +228,18 @@ def test_copies_do_not_flatter_the_potentials():
 
 def test_potentials_beat_the_gaussian_rules_on_vowels():
     assert 1 - mr.GeneralizedLinear().fit(*real("vowel-train")).score(*real("vowel-test")) < 0.47
+
+
+@pytest.mark.parametrize(
+    "rule", [mr.LeastSquares(), mr.GeneralizedLinear(), mr.Perceptron()], ids=str
+)
+def test_a_loss_works_on_unequal_classes(rule):
+    random, loss = np.random.default_rng(3), {0: {0: 0, 1: 1}, 1: {0: 10, 1: 0}}
+    y = (random.random(8600) < 0.05) * 1
+    X = random.normal(size=(8600, 2)) + y[:, None] * [1.5, 0]
+
+    def cost(classifier):
+        decision = mr.MinimumRisk(classifier, mr.Policy(loss)).fit(X[:600], y[:600]).decide(X[600:])
+        return np.array([[0, 1], [10, 0]])[y[600:], decision.best_action].mean()
+
+    assert cost(rule) < cost(mr.LinearDiscriminant()) + 0.06

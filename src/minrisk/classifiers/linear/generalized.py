@@ -18,13 +18,14 @@ from minrisk.core.errors import InputError, require_choice, require_count, requi
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
-from minrisk.decision.calibration import best_sharpness
+from minrisk.decision.link import Link
 from minrisk.densities.neighborhood import METRICS, Scaling, fit_metric
 from minrisk.geometry.affine import Affine
 
 Function = Callable[[Floats], Any]
 _METRICS, _BUMPS = (*METRICS, "rank"), ("gaussian", "laplacian")
 _MOST_CENTRES = 10_000
+_MOST_RANKED = 1000  # columns, beyond which ranking costs more than all the rest
 
 
 class GeneralizedLinear(LinearMachine):
@@ -47,7 +48,7 @@ class GeneralizedLinear(LinearMachine):
     width : "auto" or float
         In the metric's units.
     alpha : "auto" or float
-        The ridge of the default trainer. On other bases than potentials, "auto" is 0.
+        The ridge of the default trainer. On other bases than potentials, "auto" is 1.
     n_centers : int
         The most bumps. Memory takes about 40 bytes times its square.
 
@@ -91,13 +92,16 @@ class GeneralizedLinear(LinearMachine):
         self.alpha = alpha
         self.n_centers = n_centers
 
+    def _order(self, sample: Sample) -> int:
+        return len(sample.X)
+
     def _train(self, sample: Sample, moments: Moments) -> Affine:
         if not isinstance(self.trainer, LinearMachine | None) or isinstance(
             self.trainer, GeneralizedLinear
         ):
             raise InputError("trainer must be one of our linear classifiers, such as Perceptron().")
         self.basis_, self.settings_ = None, {}
-        if isinstance(self.basis, str):
+        if not (callable(self.basis) or isinstance(self.basis, list | tuple)):
             require_choice("basis", self.basis, ("potential", "polynomial"))
         if self.basis == "polynomial":
             scaling = fit_metric("scaled", sample)
@@ -106,11 +110,10 @@ class GeneralizedLinear(LinearMachine):
         elif self.basis == "potential":
             fit = self._fit_potentials(sample)
             if self.trainer is None:
-                self.sharpness_ = best_sharpness(fit.scores, fit.codes, np.ones(len(fit.codes)))
+                self.link_ = Link.fit(fit.scores, fit.codes, np.ones(len(fit.codes)))
                 return fit.planes
-        trainer: Any = self.trainer or LeastSquares(
-            alpha=0.0 if self.alpha == "auto" else float(self.alpha)
-        )
+        alpha: Any = 1.0 if self.alpha == "auto" else self.alpha
+        trainer: Any = self.trainer or LeastSquares(alpha=alpha)
         planes: Affine = (
             clone(trainer)._learn(replace(sample, X=self._expand(as_floats(sample.X)))).planes_
         )
@@ -127,7 +130,7 @@ class GeneralizedLinear(LinearMachine):
         metrics: dict[str, Metric] = {
             name: Ranking.of(sample.X) if name == "rank" else fit_metric(name, sample)
             for name in _METRICS
-            if self.metric == name or (self.metric == "auto" and _is_fair(name, sample))
+            if self.metric == name or (self.metric == "auto" and _is_worth_trying(name, sample))
         }
         pilot = search(
             sample,
@@ -183,6 +186,7 @@ class GeneralizedLinear(LinearMachine):
         return contrast(self._in_own_units()[1])
 
 
-def _is_fair(metric: str, sample: Sample) -> bool:
+def _is_worth_trying(metric: str, sample: Sample) -> bool:
     """Within-class whitening has seen the labels, which flatters it unless rows are plentiful."""
-    return metric != "mahalanobis" or len(sample.X) >= 10 * sample.X.shape[1]
+    n, d = sample.X.shape
+    return bool({"mahalanobis": n >= 10 * d, "rank": d <= _MOST_RANKED}.get(metric, True))

@@ -79,7 +79,7 @@ class HoKashyap(LinearMachine):
             normal += np.kron(contrasts.T @ contrasts, Y[codes == k].T @ Y[codes == k])
         inverse = np.linalg.pinv(normal[Y.shape[1] :, Y.shape[1] :], 1e-12, hermitian=True)
         margins, A, errors = is_rival * 1.0, np.zeros((classes, Y.shape[1])), []
-        self.separable_ = None
+        self.separable_, tol = None, require_positive("tol", self.tol)
         for _ in range(require_count("max_iter", self.max_iter)):
             pulls = -margins
             pulls[own] = margins.sum(axis=1)
@@ -87,7 +87,7 @@ class HoKashyap(LinearMachine):
             leads = _leads(Y, codes, A)
             errors.append(np.count_nonzero(((leads <= 1e-9) & is_rival).any(axis=1)))
             excess = np.maximum(leads - margins, 0)
-            if not errors[-1] or excess.sum() <= self.tol * (excess - leads + margins).sum():
+            if not errors[-1] or excess.sum() <= tol * (excess - leads + margins).sum():
                 self.separable_ = not errors[-1]
                 break
             margins += 2 * self.rate * excess

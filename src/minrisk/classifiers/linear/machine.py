@@ -1,5 +1,6 @@
 """What all linear machines share: gaps, weights in the user's units, and posteriors."""
 
+import threading
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from sklearn.base import clone
 
 from minrisk.classifiers.base import Classifier, contrast
 from minrisk.core.arrays import Data, Flags, Floats, Labels, Numbers, as_floats
-from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.blocks import algebra_of_order, block_size, fill_blocks
 from minrisk.core.errors import InputError
 from minrisk.core.folds import make_folds, stratified_subset
 from minrisk.core.inputs import (
@@ -23,22 +24,25 @@ from minrisk.core.inputs import (
 )
 from minrisk.core.labels import factorise
 from minrisk.core.moments import Moments
-from minrisk.decision.calibration import best_sharpness
+from minrisk.decision.link import Link
 from minrisk.densities.neighborhood import overall_shape
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.shapes import FullShape
 
+_PILOT_ROWS = 3000
+_CALIBRATING = threading.RLock()
+
 
 class LinearMachine(Classifier):
     """Chooses the class of the greatest discriminant, g_k(x) = coef_[k] . x + intercept_[k].
 
-    Posteriors are the softmax of the discriminants times `sharpness_`. That is fitted to held-out
-    scores of a few thousand rows when it is first needed, so `fit` and `predict` do not pay for it.
+    Posteriors come from the discriminants by `link_`, which is fitted to held-out scores of a few
+    thousand rows when it is first needed, so `fit` and `predict` do not pay for it.
     A missing cell is filled with its conditional mean under the Gaussian of the training rows.
     """
 
-    _stored = (*Classifier._stored, "planes_", "class_count_", "filler_", "sharpness_")
+    _stored = (*Classifier._stored, "planes_", "class_count_", "filler_", "link_")
     planes_: Affine
 
     @abstractmethod
@@ -52,7 +56,12 @@ class LinearMachine(Classifier):
 
     def _learn(self, sample: Sample) -> Self:
         sample, moments = self._prepare(sample)
-        return self._adopt(self._train(sample, moments), sample, moments)
+        with algebra_of_order(self._order(sample)):
+            return self._adopt(self._train(sample, moments), sample, moments)
+
+    def _order(self, sample: Sample) -> int:
+        """Of the matrices that training factorises."""
+        return int(min(sample.X.shape))
 
     def _adopt(self, planes: Affine, sample: Sample, moments: Moments) -> Self:
         self.planes_, self.classes_, self.class_count_ = planes, sample.classes, moments.weight
@@ -89,12 +98,12 @@ class LinearMachine(Classifier):
         self._later.filler = value
 
     @property
-    def sharpness_(self) -> float:
-        return self._later.sharpness(self)
+    def link_(self) -> Link:
+        return self._later.link(self)
 
-    @sharpness_.setter
-    def sharpness_(self, value: float) -> None:
-        self._later.known_sharpness = value
+    @link_.setter
+    def link_(self, value: Link) -> None:
+        self._later.known_link = value
 
     @property
     def coef_(self) -> Floats:
@@ -118,7 +127,7 @@ class LinearMachine(Classifier):
         return out
 
     def _evidence(self, block: Floats) -> Floats:
-        return self._scores(block) * self.sharpness_
+        return self.link_(self._scores(block))
 
     def _ranking(self, block: Floats) -> Floats:
         return self._scores(block)
@@ -141,31 +150,38 @@ class LinearMachine(Classifier):
 class _Later:
     """What a fit leaves until it is asked for, and the few rows that it will take."""
 
-    known_sharpness: float | None = None
+    known_link: Link | None = None
 
     def keep(
         self, owner: LinearMachine, sample: Sample, moments: Moments, filler: FullShape | None
     ) -> Self:
-        kept = stratified_subset(sample.codes, max(3000, 10 * sample.X.shape[1]), 0)
+        kept = stratified_subset(sample.codes, max(_PILOT_ROWS, 10 * sample.X.shape[1]), 0)
         self.pilot, self.moments, self.options = sample[kept], moments, owner.get_params(deep=False)
         if filler is not None:
             self.filler = filler
         return self
 
+    def follow(self, earlier: "_Later", moments: Moments) -> None:
+        """For a batch of many: the latest rows of all the batches, and their diagonal moments."""
+        if hasattr(earlier, "pilot"):
+            self.pilot = (earlier.pilot + self.pilot)[-max(_PILOT_ROWS, len(self.pilot.X)) :]
+        self.moments = moments
+
     @cached_property
     def filler(self) -> FullShape:
         return overall_shape(self.pilot.X, self.pilot.weights, self.moments.total)
 
-    def sharpness(self, owner: LinearMachine) -> float:
-        if self.known_sharpness is None:
-            self.known_sharpness = self._calibrate(owner)
-        return self.known_sharpness
+    def link(self, owner: LinearMachine) -> Link:
+        if self.known_link is None:
+            with _CALIBRATING:  # blocks ask from several threads at once
+                self.known_link = self.known_link or self._calibrate(owner)
+        return self.known_link
 
-    def _calibrate(self, owner: LinearMachine) -> float:
+    def _calibrate(self, owner: LinearMachine) -> Link:
         """Each fold's scores are put on the scale of the final ones, which grow with training."""
         pilot = _merged(self.pilot, self.moments.weight)
         if pilot.units.max() < 1:
-            return 1.0
+            return Link(1.0, np.zeros(len(pilot.classes)))
         rows, scores = as_floats(pilot.X), np.zeros((len(pilot.X), len(pilot.classes)))
 
         def spread(values: Floats) -> float:
@@ -176,7 +192,7 @@ class _Later:
             fitted = clone(type(owner)(**self.options))._learn(pilot[train])
             values = fitted._scores(rows)
             scores[test] = values[test] * final / spread(values)
-        return best_sharpness(scores, pilot.codes, pilot.row_weights)
+        return Link.fit(scores, pilot.codes, pilot.row_weights)
 
 
 def _merged(sample: Sample, class_weights: Floats) -> Sample:

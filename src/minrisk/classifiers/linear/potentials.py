@@ -4,7 +4,7 @@ The penalty is alpha w'Kw, where K holds the bumps at the centres. So a centre c
 its neighbours would not, and with every row a centre this is kernel ridge regression.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -72,16 +72,12 @@ class _Problem:
         )
 
     def best(self, start: float, *, is_fixed: bool) -> Fit:
-        """Walk from one ridge to the next, in the direction that helps, while it does."""
-        best = self.solve(start)
-        for factor in () if is_fixed else (0.1, 10):
-            while 5e-5 < best.alpha * factor < 20:
-                if (trial := self.solve(best.alpha * factor)).loss >= best.loss:
-                    break
-                best = trial
-            if best.alpha != start:
-                break
-        return best
+        """With the best ridge near `start`, among its powers of 10."""
+
+        def move(fit: Fit, by: float) -> Fit | None:
+            return self.solve(fit.alpha * by) if 5e-5 < fit.alpha * by < 20 else None
+
+        return self.solve(start) if is_fixed else _walk(self.solve(start), move, 0.1)
 
 
 def _left_out(residuals: Floats, roots: Floats, units: Integers) -> Floats:
@@ -97,19 +93,48 @@ def _left_out(residuals: Floats, roots: Floats, units: Integers) -> Floats:
 
 def _leads(scores: Floats, codes: Integers) -> Floats:
     is_own = codes[:, None] == np.arange(scores.shape[1])
-    return as_floats(scores[is_own] - scores.max(axis=1, where=~is_own, initial=-1))
+    return as_floats(scores[is_own] - scores.max(axis=1, where=~is_own, initial=-1e9))
 
 
 def _loss(scores: Floats, codes: Integers) -> float:
-    """A smoothed error count, which is steadier than the count and nearer the aim than squares."""
-    leads = _leads(scores, codes)
-    if not len(leads):
+    """A smoothed error count, which is steadier than the count and nearer the aim than squares.
+
+    Half of it is at equal priors, or with a rare class nothing would beat always ignoring it.
+    """
+    if not len(codes):
         return np.inf
-    return float(np.mean(1 - np.tanh(leads / (0.5 * np.abs(leads).mean() + 1e-300))))
+    counts, losses = np.bincount(codes, minlength=scores.shape[1]), []
+    for worth in np.ones(len(counts)), 1 / np.maximum(counts, 5):
+        leads = _leads(scores * worth / worth.mean(), codes)
+        typical = np.average(np.abs(leads), weights=worth[codes]) + 1e-300
+        losses.append(np.average(1 - np.tanh(2 * leads / typical), weights=worth[codes]))
+    return float(np.mean(losses))
 
 
 def _placed(metric: Metric, sample: Sample) -> Sample:
     return replace(sample, X=as_floats(sample.X) if metric is None else metric(as_floats(sample.X)))
+
+
+def _radius(points: Floats) -> float:
+    """The median distance from the centre, found twice so that a wild row cannot move it."""
+    squares = np.zeros(len(points))
+    for _ in range(2):
+        centre = points[squares <= np.median(squares)].mean(axis=0)
+        squares = np.square(points - centre).sum(axis=1)
+    return float(np.sqrt(np.median(squares) or squares.mean())) or 1.0
+
+
+def _walk(first: Fit, move: Callable[[Fit, float], Fit | None], factor: float) -> Fit:
+    """Step by a factor, or else by its inverse, for as long as that helps."""
+    best = first
+    for step in factor, 1 / factor:
+        for _ in range(4):
+            if (trial := move(best, step)) is None or trial.loss >= best.loss:
+                break
+            best = trial
+        if best is not first:
+            break
+    return best
 
 
 def search(
@@ -120,30 +145,28 @@ def search(
     alpha: float | None,
 ) -> Fit:
     """The best metric, bump, width and ridge, on a few hundred rows that are all centres."""
-    few, fits = sample[stratified_subset(sample.codes, _TRIAL_ROWS, 0)], []
-    for metric in metrics:
-        points, everyone = _placed(metric, few), np.arange(len(few.X))
-        radius = (
-            float(np.sqrt(np.median(np.square(points.X - np.median(points.X, axis=0)).sum(axis=1))))
-            or 1.0
+    few = sample[stratified_subset(sample.codes, _TRIAL_ROWS, 0)]
+
+    def best_of(metric: Metric, points: Sample, bump: str) -> Fit:
+        def attempt(width: float, ridge: float) -> Fit:
+            problem = _Problem(
+                Potentials(metric, points.X, width, bump), points, np.arange(len(few.X))
+            )
+            return problem.best(ridge, is_fixed=bool(alpha))
+
+        first = attempt(
+            width or _radius(points.X) * (2.0 if bump == "laplacian" else 0.8), alpha or 0.1
         )
-        for bump in shapes:
+        return (
+            first
+            if width
+            else _walk(first, lambda fit, by: attempt(fit.basis.width * by, fit.alpha), 0.6)
+        )
 
-            def attempt(width: float, ridge: float) -> Fit:
-                basis = Potentials(metric, points.X, width, bump)  # noqa: B023
-                return _Problem(basis, points, everyone).best(alpha or ridge, is_fixed=bool(alpha))  # noqa: B023
-
-            start = width or radius * (2.0 if bump == "laplacian" else 0.8)
-            best = attempt(start, 0.1)
-            for factor in () if width else (0.6, 1 / 0.6):
-                for _ in range(4):
-                    if (trial := attempt(best.basis.width * factor, best.alpha)).loss >= best.loss:
-                        break
-                    best = trial
-                if best.basis.width != start:
-                    break
-            fits.append(best)
-    return min(fits, key=lambda fit: fit.loss)
+    placed = ((metric, _placed(metric, few)) for metric in metrics)
+    return min(
+        (best_of(*each, bump) for each in placed for bump in shapes), key=lambda fit: fit.loss
+    )
 
 
 def extend(pilot: Fit, sample: Sample, centres: int, *, keep_width: bool, keep_alpha: bool) -> Fit:
