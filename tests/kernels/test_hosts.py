@@ -31,8 +31,10 @@ def test_vector_paths_on_narrower_registers(cpu, features, bits):
     host = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     shape = "from minrisk.kernels import tile; print(tile.REGISTER_BITS)"
     assert python("-c", shape, **host) == f"{bits}\n"
-    tests = Path(__file__).with_name("test_vector_paths.py")
-    assert " passed" in python("-m", "pytest", "-q", "-p", "no:cacheprovider", tests, **host)
+    tests = Path(__file__).parent, Path(__file__).parents[1] / "classifiers"
+    chosen = "test_vector_paths.py or keslers_samples or kernel_ridge or condensing_keeps"
+    options = "-q", "-p", "no:cacheprovider", "-k", chosen
+    assert " passed" in python("-m", "pytest", *options, *tests, **host)
 
 
 def test_the_second_run_compiles_nothing(tmp_path):
