@@ -11,6 +11,7 @@ from minrisk.core.errors import InputError
 from minrisk.core.inputs import Sample, copies_per_weight, incomplete_rows
 from minrisk.densities.base import Density
 from minrisk.geometry.subspace import reciprocal
+from minrisk.kernels.support import find_places
 
 _MOST_CELLS = 2**24
 
@@ -63,9 +64,7 @@ class Categorical(Density):
         return [list(columns)] if self.joint else [[j] for j in columns]
 
     def _places(self, j: int, cells: Numbers) -> Integers:
-        values = self.values_[j]
-        places = np.searchsorted(values, cells)
-        return np.where(np.append(values, np.nan)[places] == cells, places, len(values))
+        return _places(cells, self.values_[j])
 
     def _learn(self, sample: Sample) -> None:
         if not 0 <= self.alpha < np.inf:
@@ -80,9 +79,7 @@ class Categorical(Density):
         incomplete_rows(sample.X)
         sample = sample if sample.weights is None else sample[sample.weights > 0]
         columns, earlier, classes = as_floats(sample.X.T), self.values_, len(sample.classes)
-        values = [
-            np.union1d(old, new[~np.isnan(new)]) for old, new in zip(earlier, columns, strict=True)
-        ]
+        values = [_with_new(old, new) for old, new in zip(earlier, columns, strict=True)]
         shapes = [(classes, *(len(values[j]) + 1 for j in table)) for table in self._tables]
         if sum(map(math.prod, shapes)) > _MOST_CELLS:
             raise InputError(
@@ -115,11 +112,15 @@ class Categorical(Density):
     def _log_tables(self) -> list[Floats]:
         return [as_floats(np.moveaxis(log(_with_sums(p)), 0, -1)) for p in self.probabilities_]
 
+    def _block_size(self, rows: int) -> int:
+        return max(super()._block_size(rows), 4096)  # each column is a call of its own
+
     def _log_density(self, block: Floats) -> Floats:
         incomplete_rows(block)
         out = np.zeros((len(block), len(self.classes_)))
         for table, logs in zip(self._tables, self._log_tables, strict=True):
-            out += logs[tuple(self._places(j, block[:, j]) for j in table)]
+            places = tuple(self._places(j, block[:, j]) for j in table)
+            out += logs[places] if self.joint else logs.take(places[0], axis=0)
         return out
 
     def _draw(self, count: int, k: int, random: np.random.Generator) -> Floats:
@@ -129,6 +130,20 @@ class Categorical(Density):
             for j, places in zip(table, np.unravel_index(cells, chances[k].shape), strict=True):
                 rows[:, j] = np.append(self.values_[j], np.nan)[places]
         return rows
+
+
+def _places(cells: Numbers, values: Floats) -> Integers:
+    places = np.empty(len(cells), np.int64)
+    find_places(as_floats(cells), values, places)
+    return places
+
+
+def _with_new(values: Floats, cells: Floats) -> Floats:
+    """The first cells show most of the values, so few of the others need sorting."""
+    for part in cells[:200], cells:
+        new = part[(_places(part, values) == len(values)) & ~np.isnan(part)]
+        values = np.union1d(values, new) if len(new) else values
+    return values
 
 
 def _with_sums(table: Floats) -> Floats:

@@ -1,8 +1,8 @@
-"""Whether every cell of a block lies in a density's support."""
+"""Where the cells of a block lie in a density's support, if they do."""
 
 import numpy as np
 
-from minrisk.kernels.compiler import Matrix, kernel
+from minrisk.kernels.compiler import Matrix, OutIndices, Vector, kernel
 
 
 @kernel
@@ -13,3 +13,15 @@ def all_within(X: Matrix, low: float, high: float, whole: bool) -> bool:
         x = cells[i]
         outside += not ((x >= low) & (x <= high) & ((not whole) | (np.floor(x) == x)))
     return outside == 0
+
+
+@kernel
+def find_places(cells: Vector, values: Vector, out: OutIndices) -> None:
+    """Each cell's place among sorted values, or their number if it is not one, with no branch."""
+    for i in range(len(cells)):
+        place, size = np.uint64(0), np.uint64(len(values))
+        while size > 1:
+            half = size >> np.uint64(1)
+            place += half * np.uint64(values[place + half] <= cells[i])
+            size -= half
+        out[i] = np.int64(place) if size and values[place] == cells[i] else len(values)
