@@ -16,6 +16,7 @@ from minrisk.geometry.neighbors import NeighborIndex
 from minrisk.geometry.shapes import DiagonalShape, FullShape
 from minrisk.geometry.windows import WINDOWS, LocalSums, WindowSums, log_window_volume
 from minrisk.kernels.decisions import rows_to_check
+from minrisk.kernels.support import find_places
 
 import textbook
 from datasets import TIMESTAMP
@@ -221,3 +222,11 @@ def test_local_sums_keep_their_tolerance(window, d, kind, width, tolerance):
     volume = log_window_volume(window, d) + d * np.log(width) + np.log(weights.sum())
     expected = textbook.parzen(X[3000:], X[:3000], width, window, weights)
     assert_allclose(found - volume, expected, rtol=1e-13, atol=tolerance)
+
+
+@given(seeds, st.integers(0, 70))
+def test_places_among_values(random, count):
+    values = np.sort(random.permutation(100)[:count]) - 50.0
+    cells, out = np.append(np.arange(-55.0, 55), np.nan), np.empty(111, np.int64)
+    find_places(cells, values, out)
+    assert out.tolist() == [values.tolist().index(c) if c in values else count for c in cells]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from minrisk.kernels.compiler import Matrix, OutIndices, Vector, kernel
+from minrisk.kernels.tile import LANES, filled, load_first, lowest_bit, not_above
 
 
 @kernel
@@ -17,11 +18,15 @@ def all_within(X: Matrix, low: float, high: float, whole: bool) -> bool:
 
 @kernel
 def find_places(cells: Vector, values: Vector, out: OutIndices) -> None:
-    """Each cell's place among sorted values, or their number if it is not one, with no branch."""
+    """Each cell's place among sorted values, or their number if it is not one of them."""
+    count = len(values)
     for i in range(len(cells)):
-        place, size = np.uint64(0), np.uint64(len(values))
-        while size > 1:
-            half = size >> np.uint64(1)
-            place += half * np.uint64(values[place + half] <= cells[i])
-            size -= half
-        out[i] = np.int64(place) if size and values[place] == cells[i] else len(values)
+        first, size = 0, count
+        while size > LANES:
+            half = size // 2
+            first, size = (
+                (first + half, size - half) if values[first + half] <= cells[i] else (first, half)
+            )
+        row, cell = load_first(values, first, size), filled(cells[i])
+        mask = not_above(row, cell) & not_above(cell, row) & ((1 << size) - 1)
+        out[i] = first + lowest_bit(mask) if mask and not np.isnan(cells[i]) else count
