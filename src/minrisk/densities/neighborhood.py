@@ -16,7 +16,7 @@ from minrisk.geometry.affine import Affine
 from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.neighbors import NeighborIndex
 from minrisk.geometry.shapes import FullShape
-from minrisk.geometry.subspace import reciprocal, without_rounding
+from minrisk.geometry.subspace import reciprocal, standardising_factors
 
 METRICS = "euclidean", "scaled", "mahalanobis"
 
@@ -54,8 +54,7 @@ def overall_shape(
 def fit_metric(name: str, sample: Sample) -> Scaling | Affine | None:
     if name == "scaled":
         moments = Moments.of(sample.X, weights=sample.weights, diagonal=True)
-        variances = without_rounding(moments.scatter[0] / moments.weight, moments.mean[0])
-        return Scaling(moments.mean[0], reciprocal(np.sqrt(variances)))
+        return Scaling(moments.mean[0], standardising_factors(moments))
     if name == "mahalanobis":
         shape = pooled_shape(sample)
         weights = shape.whitening(0) if shape.rank else np.zeros((1, sample.X.shape[1]))

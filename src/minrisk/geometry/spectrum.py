@@ -9,7 +9,7 @@ from minrisk.core.arrays import Floats, as_floats
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.geometry.affine import Affine
-from minrisk.geometry.subspace import reciprocal, without_rounding
+from minrisk.geometry.subspace import reciprocal, standardising_factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Spectrum:
     def of(cls, sample: Sample, moments: Moments) -> Self:
         """From the rows' moments by class, or from the rows if those have only diagonals."""
         total = moments.total
-        unit = reciprocal(np.sqrt(without_rounding(total.squares[0] / total.weight, total.mean[0])))
+        unit = standardising_factors(total)
         if total.is_diagonal:
             rows = (sample.X - total.mean) * unit * np.sqrt(sample.row_weights)[:, None]
             scatters, vectors = np.linalg.eigh(rows @ rows.T)

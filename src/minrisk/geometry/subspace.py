@@ -19,6 +19,11 @@ def without_rounding(variances: Floats, means: Floats) -> Floats:
     return np.where(np.sqrt(variances) > 4 * np.finfo(np.float64).eps * np.abs(means), variances, 0)
 
 
+def standardising_factors(total: Moments) -> Floats:
+    """One over each column's standard deviation in a single group, or 0 where it is constant."""
+    return reciprocal(np.sqrt(without_rounding(total.squares[0] / total.weight, total.mean[0])))
+
+
 def column_variances(moments: Moments, pooled: Floats) -> Floats:
     """Each column's pooled variance, and zero only where it is the same in all rows.
 

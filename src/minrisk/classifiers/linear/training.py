@@ -13,7 +13,7 @@ from minrisk.core.errors import InputError, require_choice, require_count
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.geometry.affine import Affine
-from minrisk.geometry.subspace import reciprocal, without_rounding
+from minrisk.geometry.subspace import reciprocal, standardising_factors
 from minrisk.kernels import corrections
 from minrisk.kernels.products import aligned
 from minrisk.kernels.tile import LANES
@@ -109,7 +109,7 @@ class Corrective(LinearMachine):
         centre, unit = np.zeros(d), np.ones(d)
         if not self.plain:
             centre = total.mean[0]
-            unit = reciprocal(np.sqrt(without_rounding(total.squares[0] / total.weight, centre)))
+            unit = standardising_factors(total)
         Y = np.empty((n, d + 1))
 
         def augment(block: Floats, out: Floats) -> None:
