@@ -1,5 +1,6 @@
 """What a workload is, and how it is timed."""
 
+import functools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -67,6 +68,11 @@ def gaussian_classes(rows, columns, classes, seed=0):
         mixing = np.eye(columns) + 0.5 * random.normal(size=(columns, columns)) / np.sqrt(columns)
         X[y == k] = X[y == k] @ mixing + 2 * random.normal(size=columns) / np.sqrt(columns)
     return X, y
+
+
+@functools.cache
+def million():
+    return gaussian_classes(1_000_000, 32, 10)
 
 
 def real(name):

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.core.arrays import Data, Flags, Integers, Labels
-from minrisk.core.errors import CellError, InputError, listed
+from minrisk.core.arrays import Data, Integers, Labels
+from minrisk.core.errors import InputError, listed
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample, as_matrix
 from minrisk.core.labels import as_labels, encode, encode_groups, factorise
 from minrisk.files.cells import MISSING, is_mostly_numbers
-from minrisk.files.tables import LABEL_NAMES
 from minrisk.workflow.columns import Columns, as_frame, as_text
 from minrisk.workflow.identifiers import holds_dates, is_counter, is_free_text, names_specimens
-from minrisk.workflow.names import Matcher, folded
+from minrisk.workflow.label import find_label, one_spelling, read_labels, rows_in_words
+from minrisk.workflow.names import Matcher
 
 MOST_CLASSES = 1000
 
@@ -30,56 +30,6 @@ class Problem:
     label: str
     group: str | None
     notes: list[str]
-
-
-def find_label(names: Sequence[str], label: str | None) -> str:
-    """The column that is named, or else the one called class or label."""
-    if label is not None:
-        return Matcher(names).columns([label], " to take the classes from")[0]
-    for usual in LABEL_NAMES:
-        if found := Matcher(names)(usual):
-            return found
-    raise InputError(
-        "No column is named 'class' or 'label'. Name the one that holds the classes, with --class "
-        f"on the command line. The columns are {listed(names)}."
-    )
-
-
-def read_labels(column: pl.Series, notes: list[str]) -> tuple[Labels, Flags]:
-    """The labels of the rows that have one, and which rows those are."""
-    if column.dtype.is_float():
-        column = column.fill_nan(None)
-        if (infinite := column.is_infinite()).any():
-            raise CellError(infinite.arg_true()[0], column.name, "infinity is not a class.")
-        column = column.cast(pl.Int64) if (column % 1 == 0).all() else as_text(column)
-    elif not (column.dtype.is_integer() or column.dtype == pl.Boolean):
-        column = _one_spelling(as_text(column).replace(["", "?"], None), notes)
-    if column.null_count() == len(column):
-        raise InputError(f"The column {column.name!r} is empty, so no row has a class.")
-    if missing := column.null_count():
-        notes.append(f"Set aside {_rows(missing)} with no class in {column.name!r}.")
-    return column.drop_nulls().to_numpy(), column.is_not_null().to_numpy()
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
-
-
-def _one_spelling(text: pl.Series, notes: list[str]) -> pl.Series:
-    """Values that differ only in case or spacing, in their commonest spelling."""
-    counts = (
-        text.drop_nulls()
-        .alias("value")
-        .value_counts()
-        .sort("count", "value", descending=[True, False])
-    )
-    usual: dict[str, str] = {}
-    spelling = {value: usual.setdefault(folded(value), value) for value in counts["value"]}
-    if changed := {value: same for value, same in spelling.items() if value != same}:
-        notes.append(
-            f"In {text.name!r}, read {listed(changed, 5)} as {listed(changed.values(), 5)}."
-        )
-    return text.replace(changed) if changed else text
 
 
 def group_codes(column: pl.Series) -> Integers:
@@ -96,8 +46,8 @@ def _check_classes(names: Labels, n: int, label: str) -> None:
         )
     if classes > MOST_CLASSES or classes == n or classes > max(n / 2, 20):
         raise InputError(
-            f"{label!r} has {classes:,} different values in {_rows(n)}, so it does not look like "
-            f"classes. Classes must repeat, and there may be {MOST_CLASSES:,} at most."
+            f"{label!r} has {classes:,} different values in {rows_in_words(n)}, so it does not "
+            f"look like classes. They must repeat, and there may be {MOST_CLASSES:,} at most."
         )
 
 
@@ -143,7 +93,7 @@ def audit(
     else:
         label, labels, is_labelled = "class", as_labels(y), np.ones(frame.height, bool)
         if len(labels) != frame.height:
-            raise InputError(f"There are {len(labels)} labels for {_rows(frame.height)}.")
+            raise InputError(f"There are {len(labels)} labels for {rows_in_words(frame.height)}.")
         if (own := column(str(getattr(y, "name", "")))) and np.array_equal(
             frame[own].to_numpy(), labels
         ):
@@ -194,7 +144,7 @@ def audit(
             continue
         names.append(name)
         if is_text:
-            levels[name] = _one_spelling(values, notes).drop_nulls().unique().sort().to_list()
+            levels[name] = one_spelling(values, notes).drop_nulls().unique().sort().to_list()
     if not names:
         raise InputError(" ".join([f"There is no column to classify {label!r} by.", *notes]))
 
@@ -202,7 +152,9 @@ def audit(
     X = columns.matrix(frame if X is None or levels else X)
     X = np.ascontiguousarray(X if is_labelled.all() else X[is_labelled])
     if gaps := int(np.isnan(X).any(axis=1).sum()):
-        notes.append(f"Kept {_rows(gaps)} with empty cells, which are inferred from the rest.")
+        notes.append(
+            f"Kept {rows_in_words(gaps)} with empty cells, which are inferred from the rest."
+        )
     if (units := with_copies(X, groups)) is not groups:
         notes.append("Some rows are copies of others; copies are held out together.")
     return Problem(Sample(X, codes, classes, groups=units), columns, label, group, notes)

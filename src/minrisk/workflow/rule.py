@@ -15,8 +15,9 @@ from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Estimate
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.evaluation.scores import HeldOut
-from minrisk.workflow.audit import find_label, group_codes, read_labels
+from minrisk.workflow.audit import group_codes
 from minrisk.workflow.columns import Columns, as_frame
+from minrisk.workflow.label import find_label, read_labels
 from minrisk.workflow.names import Matcher
 
 

@@ -1,6 +1,6 @@
 """The rule file: a zip of one JSON document and NumPy arrays. Nothing in it is ever run.
 
-Only the classes listed here can be built, and only from their named parameters: a value's
+Only the classes listed in `savable` can be built, and only from their named parameters: a value's
 fields, or an estimator's constructor parameters and the fitted attributes that it lists as
 `_stored`. Whatever derives from those is worked out again on loading.
 """
@@ -21,55 +21,13 @@ from sklearn.base import BaseEstimator
 from minrisk.core.errors import InputError
 from minrisk.core.inputs import COLUMN_NAMES
 from minrisk.files.output import replacing
+from minrisk.workflow.savable import MODULES
 
 FORMAT = "minrisk"
 VERSION = 1
 MOST_BYTES = 2**33
 _MOST_JSON_BYTES = 2**26
 _DOCUMENT = "rule.json"
-_HOMES = {
-    "classifiers.bayes": ["BayesClassifier"],
-    "classifiers.gaussian": [
-        "LinearDiscriminant",
-        "MinimumDistance",
-        "NaiveBayes",
-        "QuadraticDiscriminant",
-    ],
-    "classifiers.linear.bases": ["Polynomial", "Potentials", "Ranking"],
-    "classifiers.linear.corrective": ["Perceptron", "Relaxation", "WidrowHoff"],
-    "classifiers.linear.fisher": ["FisherDiscriminant"],
-    "classifiers.linear.generalized": ["GeneralizedLinear"],
-    "classifiers.linear.ho_kashyap": ["HoKashyap"],
-    "classifiers.linear.least_squares": ["LeastSquares"],
-    "classifiers.neighbors": ["KNearestNeighbors"],
-    "classifiers.parzen": ["ParzenClassifier"],
-    "core.inputs": ["Sample"],
-    "core.moments": ["Moments"],
-    "decision.calibration": ["Calibration"],
-    "decision.link": ["Link"],
-    "decision.policy": ["Policy"],
-    "densities.bayesian": ["BayesianGaussian"],
-    "densities.categorical": ["Categorical"],
-    "densities.counts": ["Bernoulli", "Binomial", "Multinomial", "Poisson"],
-    "densities.independent": ["Independent"],
-    "densities.magnitudes": ["Beta", "Exponential", "Gamma", "Maxwell", "Rayleigh"],
-    "densities.neighbor": ["NeighborDensity"],
-    "densities.parametric": ["GridPosterior", "MaximumLikelihood"],
-    "densities.parzen": ["Parzen"],
-    "densities.series": ["SeriesParzen"],
-    "densities.gaussian": ["Gaussian"],
-    "densities.neighborhood": ["Neighborhood", "Scaling"],
-    "densities.novelty": ["Novelty"],
-    "evaluation.intervals": ["Estimate"],
-    "evaluation.minimum_risk": ["MinimumRisk"],
-    "evaluation.scores": ["HeldOut"],
-    "geometry.affine": ["Affine"],
-    "geometry.shapes": ["DiagonalShape", "FullShape"],
-    "geometry.subspace": ["Subspace"],
-    "workflow.columns": ["Columns"],
-    "workflow.rule": ["Rule"],
-}
-_MODULES = {name: f"minrisk.{home}" for home, names in _HOMES.items() for name in names}
 
 
 def save(rule: Any, path: str | os.PathLike[str]) -> None:
@@ -96,7 +54,7 @@ def _encode(value: Any, arrays: list[Any]) -> Any:
         return {name: _encode(getattr(value, name), arrays) for name in names}
 
     kind = type(value).__name__
-    if _MODULES.get(kind) == type(value).__module__:
+    if MODULES.get(kind) == type(value).__module__:
         if not isinstance(value, BaseEstimator):
             names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value)]
             return {"class": kind, "parameters": each(names)}
@@ -186,11 +144,11 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         case {"float": text}:
             return float(text)
         case {"class": kind, "parameters": parameters}:
-            if kind not in _MODULES:
+            if kind not in MODULES:
                 raise _Refusal(
                     f"holds a {kind!r}, which this minrisk lacks. It may need an upgrade."
                 )
-            build = getattr(importlib.import_module(_MODULES[kind]), kind)
+            build = getattr(importlib.import_module(MODULES[kind]), kind)
             built = build(**{name: _decode(item, archive) for name, item in parameters.items()})
             if fitted := value.get("fitted"):
                 for name in [*built._stored, *filter(fitted.__contains__, COLUMN_NAMES)]:

@@ -1,4 +1,4 @@
-"""The named workloads. Each goes through the public API, input checks included."""
+"""Classifiers and densities."""
 
 import functools
 import importlib.util
@@ -13,9 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import minrisk as mr
 
-from harness import Race, gaussian_classes, real, same_numbers, workload
-
-million = functools.cache(lambda: gaussian_classes(1_000_000, 32, 10))
+from harness import Race, gaussian_classes, million, real, same_numbers, workload
 
 
 def _fitting(ours, peers):

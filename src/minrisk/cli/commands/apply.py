@@ -1,0 +1,31 @@
+"""`minrisk apply`."""
+
+import sys
+
+from minrisk.cli import inputs, tables, wording
+from minrisk.cli.options.rules import Apply
+from minrisk.cli.terminal import note, say_json
+from minrisk.core.errors import InputError
+from minrisk.files.output import write_table
+from minrisk.workflow.rule import with_decisions
+
+
+def run(given: Apply) -> None:
+    output = given.output and inputs.check_output(given.output, given)
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz"):
+        raise InputError(f"{output}: the result is plain CSV, so give it a name that ends in .csv.")
+    rule, table = inputs.rule_of(given), tables.table_of(given, keep_empty=True)
+    notes, frame = list(table.notes), tables.typed(table, None, list(rule.columns.levels))
+    with tables.about(table, given):
+        rule = inputs.for_batch(rule, frame, given)
+        decision = rule.decide(frame, notes)
+    result = with_decisions(table.cells, decision)
+    note(*notes, *wording.policy_lines(decision.terms))
+    if output or not given.json:
+        write_table(result, output or sys.stdout.buffer, table.dialect)
+    counts = ", ".join(f"{count:,} {status}" for status, count in decision.counts.items() if count)
+    note(f"Decided {len(decision):,} rows: {counts}." + (f" Saved as {output}." if output else ""))
+    if given.json:
+        summary = {"rows": len(decision), "status": decision.counts, "notes": notes}
+        rows = {} if output else {"decisions": result[:, table.cells.width :].to_dicts()}
+        say_json(summary | wording.policy_json(decision.terms) | rows)

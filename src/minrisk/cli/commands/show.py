@@ -1,0 +1,23 @@
+"""`minrisk show`."""
+
+from minrisk.cli import inputs, wording
+from minrisk.cli.options.rules import Show
+from minrisk.cli.terminal import note, say, say_json
+from minrisk.core.errors import InputError
+from minrisk.workflow.storage import save
+
+
+def run(given: Show) -> None:
+    if given.priors == inputs.BATCH:
+        raise InputError("--priors batch needs a table: use it with apply or test.")
+    rule = inputs.rule_of(given)
+    if given.name:
+        save(rule, path := inputs.output_named(given.name, ".minrisk", given))
+        note(f"Saved as {path}.")
+    if given.json:
+        say_json(wording.rule_json(rule) | {"cost": rule.cost._asdict()})
+        return
+    say(*wording.describe(rule), wording.error_line(rule.error, "Held-out error"))
+    if rule.policy.has_costs:
+        say(wording.cost_line(rule.cost, rule.assessment))
+    say(*wording.policy_lines(rule.model.terms_))

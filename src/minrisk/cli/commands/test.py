@@ -1,0 +1,27 @@
+"""`minrisk test`."""
+
+from minrisk.cli import inputs, tables, wording
+from minrisk.cli.options.rules import Test
+from minrisk.cli.terminal import note, say, say_json
+
+
+def run(given: Test) -> None:
+    rule, table = inputs.rule_of(given), tables.table_of(given)
+    label, notes = tables.column_named(table, given.label or rule.label), list(table.notes)
+    frame = tables.typed(table, label, list(rule.columns.levels))
+    with tables.about(table, given):
+        assessment = inputs.for_batch(rule, frame, given).test(frame, label, notes)
+    decision, errors = assessment.decision, int(assessment.errors.sum())
+    error, cost = assessment.estimates
+    note(*notes)
+    if given.json:
+        counts = {"rows": len(decision), "errors": errors, "error": error._asdict()}
+        extras = {"status": decision.counts, "table": assessment.table().to_dicts(), "notes": notes}
+        costs = wording.cost_json(cost, assessment) | wording.policy_json(decision.terms)
+        say_json(counts | costs | extras)
+        return
+    say(f"{table.path}: {errors:,} of {len(decision):,} rows misclassified by {rule.name}.", "")
+    say(*wording.table_lines(assessment), "", wording.error_line(error))
+    if decision.terms.policy.has_costs:
+        say(wording.cost_line(cost, assessment))
+    say(*wording.rejection_lines(assessment), *wording.policy_lines(decision.terms))

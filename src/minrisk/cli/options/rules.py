@@ -1,0 +1,51 @@
+"""The options of the commands that make and use rules."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from minrisk.cli.options.common import Label, Name, option
+from minrisk.cli.options.learning import ValidationOptions
+from minrisk.cli.options.policy import PolicyOptions
+from minrisk.cli.options.table import TableOptions
+
+
+@dataclass(kw_only=True)
+class Fit(PolicyOptions, ValidationOptions):
+    """Compare methods on a labelled table, and save the best as a rule."""
+
+    method: Annotated[
+        str | None,
+        option(metavar="NAME", help="One family of methods, such as linear; by default, all."),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class RuleOptions(PolicyOptions):
+    rule: Annotated[Path, Argument(metavar="RULE", help="A .minrisk file from `minrisk fit`.")]
+
+
+@dataclass(kw_only=True)
+class Apply(TableOptions, RuleOptions):
+    """Decide every row of a table."""
+
+    output: Annotated[
+        Path | None,
+        option("--output", "-o", metavar="FILE", help="Write the rows here, not to the screen."),
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Test(TableOptions, RuleOptions):
+    """Measure a rule's error and cost on a labelled table."""
+
+    label: Label = None
+
+
+@dataclass(kw_only=True)
+class Show(RuleOptions):
+    """Describe a rule; with -o, save it under a changed policy."""
+
+    name: Name = None

@@ -1,0 +1,1 @@
+"""Groups without labels: k-means, hierarchies, and how many there are."""

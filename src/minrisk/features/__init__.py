@@ -1,0 +1,1 @@
+"""Which measurements to use: criteria, searches and projections."""
