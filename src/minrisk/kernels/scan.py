@@ -48,21 +48,29 @@ from minrisk.kernels.tile import (
 )
 
 _HUGE = 1e30  # a squared norm past which float32 could overflow: such a point passes every screen
-_TINY = 1e-30  # covers float32's underflow
+TINY = 1e-30  # covers float32's underflow
 _CHUNK = 2**16  # float32 values that all the queries pass over while they are in cache
 
 
+@inline
+def rounding_bound(d: int) -> float:
+    """The c above. From 1/32, at about 250,000 columns, nothing is screened."""
+    bound = min((2 * d + 8) * 2.0**-24, 0.5)
+    return bound / (1 - bound)
+
+
 @routine
-def _reduce(X: Matrix, i: int, centre: Vector, scale: float, out: Any, at: int, step: int) -> float:
+def reduce_row(
+    X: Matrix, i: int, centre: Vector, scale: float, out: Any, at: int, step: int
+) -> float:
     """Write row i, centred and scaled, as float32, and return (1 - c) times its squared norm."""
     d, norm = X.shape[1], 0.0
     for j in range(d):
         value = (X[i, j] - centre[j]) * scale
         out[np.uint64(at + j * step)] = value
         norm += value * value
-    bound = (2 * d + 8) * 2.0**-24
-    if norm < _HUGE and bound < 0.5:
-        return float(norm * (1 - bound / (1 - bound)))
+    if norm < _HUGE and rounding_bound(d) < 1 / 32:
+        return float(norm * (1 - rounding_bound(d)))
     for j in range(d):
         out[at + j * step] = 0
     return -np.inf
@@ -79,7 +87,9 @@ def pack_screen(X: Matrix, firsts: Indices, centre: Vector, scale: float, out: O
         panel = out[p].reshape(-1)
         for lane in range(SINGLE_LANES):
             row = firsts[p] + lane
-            norm = _reduce(X, row, centre, scale, panel, lane, SINGLE_LANES) if row < n else np.inf
+            norm = (
+                reduce_row(X, row, centre, scale, panel, lane, SINGLE_LANES) if row < n else np.inf
+            )
             panel[d * SINGLE_LANES + lane] = norm / 2
 
 
@@ -87,7 +97,7 @@ def pack_screen(X: Matrix, firsts: Indices, centre: Vector, scale: float, out: O
 def _limit(reach: float, scale: float, norm: float) -> float:
     """The screen's value that no neighbour exceeds, with room to round it to float32."""
     limit = (reach * TIE * scale * scale - norm) / 2
-    return limit + abs(limit) * 2.0**-22 + _TINY
+    return limit + abs(limit) * 2.0**-22 + TINY
 
 
 @inline
@@ -161,7 +171,7 @@ def scan(
     for i in range(len(limits)):
         limits[i] = np.inf if i < m else -np.inf
     for i in range(m):
-        norms[i] = _reduce(
+        norms[i] = reduce_row(
             queries, i, centre, -scale, strips, i // ROWS * ROWS * d + i % ROWS, ROWS
         )
     spill = np.empty(ROWS * SINGLE_LANES, np.float32)
