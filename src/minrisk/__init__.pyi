@@ -30,7 +30,14 @@ from .decision.policy import Policy as Policy
 from .densities.mixture import GaussianMixture as GaussianMixture
 from .densities.mixture import Mixture as Mixture
 from .evaluation.assessment import Assessment as Assessment
+from .evaluation.comparison import compare as compare
+from .evaluation.curves import feature_curve as feature_curve
+from .evaluation.curves import learning_curve as learning_curve
+from .evaluation.estimates import bootstrap_error as bootstrap_error
+from .evaluation.estimates import plug_in_error as plug_in_error
+from .evaluation.estimates import resubstitution_error as resubstitution_error
 from .evaluation.held_out import held_out as held_out
+from .evaluation.held_out import on_test_set as on_test_set
 from .evaluation.minimum_risk import MinimumRisk as MinimumRisk
 from .evaluation.scores import HeldOut as HeldOut
 from .features.discriminants import FisherProjection as FisherProjection

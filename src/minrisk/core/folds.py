@@ -15,6 +15,7 @@ from minrisk.core.errors import InputError
 from minrisk.core.labels import factorise
 
 Split = tuple[Integers, Integers]
+_ORDERED_FOLDS = 10
 
 
 class Partition(Sequence[Split]):
@@ -55,15 +56,58 @@ def _dealt(codes: Integers, groups: Integers, count: int, seed: Any) -> Integers
     return (np.argsort(order) % count)[groups]
 
 
-def make_folds(cv: Any, codes: Integers, groups: Integers | None, seed: Any) -> Partition:
-    """A number of stratified, shuffled folds, or with "loo" one for each row or group."""
-    units = np.arange(len(codes)) if groups is None else groups
+def _in_order_of_appearance(units: Integers) -> tuple[Integers, Integers]:
+    """For each row, its unit's first row and its unit's rank by that."""
+    _, first, place = np.unique(units, return_index=True, return_inverse=True)
+    return first[place], np.argsort(np.argsort(first))[place]
+
+
+def _consecutive(codes: Integers, units: Integers) -> Integers:
+    """Runs of rows. In a table that is sorted by class, each class is cut by itself."""
+    is_sorted = np.count_nonzero(np.diff(codes)) < 2 * len(np.unique(codes))
+    first, rank = _in_order_of_appearance(units)
+    strata, fold = codes[first] * is_sorted, np.empty(len(codes), np.int64)
+    for stratum in np.unique(strata):
+        places = np.unique(rank[strata == stratum], return_inverse=True)[1]
+        fold[strata == stratum] = places * _ORDERED_FOLDS // (places.max() + 1)
+    return fold
+
+
+def _odd_even(units: Integers) -> Split:
+    """Groups alternate as rows do, but a few copies do not shift the rows after them."""
+    first, rank = _in_order_of_appearance(units)
+    is_tested = (first if rank.max() >= 0.75 * len(units) else rank) % 2 == 1
+    return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
+
+
+def _random_share(share: float, codes: Integers, units: Integers, seed: Any) -> Split:
+    """That share of each class's units is tested."""
+    if not 0 < share < 1:
+        raise InputError(f"The share of rows to test must be between 0 and 1, not {share!r}.")
+    count = int(units.max()) + 1
+    place = _dealt(codes, units, count, seed) + np.random.default_rng(seed).random()
+    is_tested = np.floor((place + 1) * share) > np.floor(place * share)
+    if is_tested.all() or not is_tested.any():
+        raise InputError(f"A share of {share} of {count} samples leaves a part empty.")
+    return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
+
+
+def _units(codes: Integers, groups: Integers | None) -> Integers:
+    units = np.arange(len(codes)) if groups is None else factorise(groups)[1]
     if units.max() < 1:
         raise InputError("Nothing can be held out: there is only 1 sample, or one group.")
-    if isinstance(cv, str) and cv == "loo":
-        return Partition(units)
+    return units
+
+
+def make_folds(cv: Any, codes: Integers, groups: Integers | None, seed: Any) -> Partition:
+    """A number of stratified, shuffled folds; "loo", one a row or group; or 10 "ordered" runs."""
+    units = _units(codes, groups)
+    if isinstance(cv, str) and cv in ("loo", "ordered"):
+        return Partition(units if cv == "loo" else _consecutive(codes, units))
     if not isinstance(cv, Integral) or int(cv) < 2:
-        raise InputError(f"The split must be 2 or more folds, or 'loo', not {cv!r}.")
+        raise InputError(
+            f"The split must be 2 or more folds, 'loo', 'odd-even' or 'ordered', not {cv!r}."
+        )
     if groups is None and np.bincount(codes).max() >= int(cv):
         return Partition(_stratified(codes, int(cv), seed))
     return Partition(_dealt(codes, units, int(cv), seed))
@@ -72,7 +116,14 @@ def make_folds(cv: Any, codes: Integers, groups: Integers | None, seed: Any) -> 
 def make_splits(
     cv: Any, X: Data, y: Data, codes: Integers, groups: Integers | None, seed: Any
 ) -> Sequence[Split]:
-    """The splits that `cv` stands for: what `make_folds` takes, a splitter, or the splits."""
+    """The splits that `cv` stands for.
+
+    It is what `make_folds` takes, "odd-even", a share to test, a splitter, or the splits.
+    """
+    if isinstance(cv, str) and cv == "odd-even":
+        return [_odd_even(_units(codes, groups))]
+    if isinstance(cv, float):
+        return [_random_share(cv, codes, _units(codes, groups), seed)]
     if isinstance(cv, str | Real):
         return make_folds(cv, codes, groups, seed)
     pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv

@@ -145,9 +145,17 @@ class Assessment:
         if shares:
             weights = np.bincount(self.codes, self.weights, len(values)) / self.weights.sum()
             values = values * (weights / np.maximum(values.sum(axis=1), 1))[:, None]
+        columns = dict(zip([*actions, *names[1:]], values.T, strict=True))
+        return frame({"truth": self._truths} | columns)
+
+    def by_class(self) -> "pl.DataFrame":
+        """Each `class` with its `rows`, `errors`, `error`, and an interval `low` to `high`."""
+        return class_errors(self._truths, self.codes, self.errors, self.units)
+
+    @property
+    def _truths(self) -> list[Any]:
         truths = [*self.decision.classes.tolist(), *self.strangers]
-        truths = list(map(str, truths)) if self.strangers else truths
-        return _frame({"truth": truths} | dict(zip([*actions, *names[1:]], values.T, strict=True)))
+        return list(map(str, truths)) if self.strangers else truths
 
     def error_reject_curve(self) -> "pl.DataFrame":
         """At each cut on the risk: the share `rejected`, and the `error` and `cost` of the rest."""
@@ -156,7 +164,7 @@ class Assessment:
         cuts, (kept, errors, costs) = _running(risk, self.weights, self.errors, losses)
         rejected, kept = 1 - kept / kept[-1], np.where(kept > 0, kept, np.inf)
         curve = {"cut": cuts, "rejected": rejected, "error": errors / kept, "cost": costs / kept}
-        return _frame(curve).reverse()
+        return frame(curve).reverse()
 
     def roc_curve(self, label: Any = None) -> "pl.DataFrame":
         """The rates of calling one class, by default the second, at each `threshold` posterior."""
@@ -165,7 +173,7 @@ class Assessment:
         cuts, (_, hits, alarms) = _running(
             -self.decision.posteriors[:, k], self.weights, is_positive, ~is_positive
         )
-        return _frame(
+        return frame(
             {
                 "threshold": np.append(np.inf, -cuts),
                 "false_positive_rate": np.append(0, alarms / alarms[-1]),
@@ -190,7 +198,7 @@ class Assessment:
             causes = np.where(self.decision.status_codes > 1, self.decision.causes, 0)
             known = replace(self, decision=moved.decide(logs, causes), priors=shares)
             points.append((prior, known.cost, known._mean(self.losses), known.best_constant[1]))
-        return _frame(
+        return frame(
             dict(zip(("prior", "cost", "fixed", "constant"), np.transpose(points), strict=True))
         )
 
@@ -207,6 +215,19 @@ class Assessment:
         return k
 
 
+def class_errors(
+    classes: list[Any], codes: Integers, errors: Floats, units: Integers
+) -> "pl.DataFrame":
+    """The error rate of each class that has rows."""
+    lines = []
+    for k in np.unique(codes):
+        own, within = errors[codes == k], units[codes == k]
+        interval = mean_interval(own, np.ones(len(own)), within)
+        lines.append((classes[k], len(own), int(own.sum()), float(own.mean()), *interval))
+    names = "class", "rows", "errors", "error", "low", "high"
+    return frame(dict(zip(names, map(list, zip(*lines, strict=True)), strict=True)))
+
+
 def _running(keys: Floats, weights: Floats, *values: Any) -> tuple[Floats, list[Floats]]:
     """The distinct keys, and the weight and each weighted value summed up to each of them."""
     distinct, places = np.unique(keys, return_inverse=True)
@@ -215,7 +236,8 @@ def _running(keys: Floats, weights: Floats, *values: Any) -> tuple[Floats, list[
     ]
 
 
-def _frame(columns: dict[str, Any]) -> "pl.DataFrame":
+def frame(columns: dict[str, Any]) -> "pl.DataFrame":
+    """Polars is slow to import, and only tables need it."""
     import polars as pl
 
     return pl.DataFrame(columns)

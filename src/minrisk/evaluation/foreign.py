@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import _safe_indexing
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.classifiers.base import Classifier
 from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats, log
+from minrisk.core.labels import encode, places_of
 from minrisk.decision.bayes import posteriors, resolve_priors
 
 _PLAINLY = 5.0  # in log likelihood
@@ -26,6 +28,20 @@ def log_posteriors(classifier: Any, X: Data) -> Floats:
     if isinstance(classifier, Classifier):
         return classifier.predict_log_proba(X)
     return log(classifier.predict_proba(X))
+
+
+def rows_of(rows: Integers, *tables: Data) -> list[Data]:
+    return [None if table is None else _safe_indexing(table, rows) for table in tables]
+
+
+def scored(fitted: Any, X: Data, classes: Labels) -> tuple[Integers, Floats]:
+    """The predicted classes and the log posteriors, among classes that it may not all know."""
+    chosen = encode(fitted.predict(X), classes)[1]
+    if not hasattr(fitted, "predict_proba"):
+        return chosen, log(np.eye(len(classes))[chosen])
+    logs = np.full((len(chosen), len(classes)), -np.inf)
+    logs[:, places_of(np.asarray(fitted.classes_), classes)] = log_posteriors(fitted, X)
+    return chosen, logs
 
 
 def own_priors(estimator: Any, classes: Labels, codes: Integers) -> Floats:

@@ -1,26 +1,36 @@
 """Scoring rows with classifiers that were fitted without them."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import check_random_state, indexable
+from sklearn.utils.validation import check_is_fitted
 
 from minrisk.classifiers.base import Classifier
 from minrisk.classifiers.linear.least_squares import LeastSquares
-from minrisk.core.arrays import Data, Floats, Integers, Labels, log
-from minrisk.core.folds import Partition, make_splits
+from minrisk.core.arrays import Data, Floats, Integers, Numbers
+from minrisk.core.errors import InputError, listed, require_count
+from minrisk.core.folds import Partition, Split, make_splits
 from minrisk.core.inputs import LARGEST, Sample, check_sample, incomplete_rows
 from minrisk.core.labels import encode, encode_groups, places_of
 from minrisk.core.progress import steps
 from minrisk.evaluation import shortcuts
-from minrisk.evaluation.foreign import fit_clone, likeliest_priors, log_posteriors, own_priors
+from minrisk.evaluation.foreign import fit_clone, likeliest_priors, own_priors, rows_of, scored
 from minrisk.evaluation.scores import HeldOut
 
 
 def held_out(
-    estimator: Any, X: Data, y: Data, cv: Any = 10, groups: Data = None, random_state: Any = 0
+    estimator: Any,
+    X: Data,
+    y: Data,
+    cv: Any = 10,
+    groups: Data = None,
+    random_state: Any = 0,
+    *,
+    repeats: int = 1,
 ) -> HeldOut:
     """Score every row with a copy of the estimator that was fitted without it.
 
@@ -29,11 +39,15 @@ def held_out(
     estimator : any scikit-learn classifier or pipeline
     X : (n, d) array or data frame
     y : (n,) labels
-    cv : int, "loo", a splitter, or (train, test) pairs
-        A number of folds, which are stratified and shuffled, or leave-one-out.
+    cv : int, float, "loo", "odd-even", "ordered", a splitter, or (train, test) pairs
+        A number of stratified, shuffled folds; a random share of each class to test; leave-one-out;
+        odd rows to train and even rows to test; or 10 folds of consecutive rows.
     groups : (n,) names, optional
         Rows of one group, such as the replicates of a specimen, are left out together.
     random_state : int
+    repeats : int
+        How many times the folds, or the share, are drawn. All the scores are pooled, and the
+        interval counts each row once.
 
     Examples
     --------
@@ -44,28 +58,62 @@ def held_out(
     """
     X, y, groups = indexable(X, y, groups)
     classes, codes = encode(y)
-    units = encode_groups(groups, len(codes))
-    splits = make_splits(cv, X, classes[codes], codes, units, random_state)
+    units, seeds = encode_groups(groups, len(codes)), [random_state]
+    if require_count("repeats", repeats) > 1:
+        if not isinstance(cv, Real):
+            raise InputError("Only a number of folds, or a share of the rows, can be repeated.")
+        seeds += check_random_state(random_state).randint(2**31, size=repeats - 1).tolist()
+    rounds = [make_splits(cv, X, classes[codes], codes, units, seed) for seed in seeds]
     if shortcuts.is_ours(estimator):
         sample = check_sample(clone(estimator), X, y, groups=units)
         incomplete_rows(sample.X, LARGEST)
-        if isinstance(splits, Partition):
-            return held_out_each([estimator], sample, splits)[0]
-        logs = np.vstack([_relearn(estimator, sample, *split) for split in steps("folds", splits)])
-        chosen = logs.argmax(axis=1)
-    else:
-        parts = [_refit(estimator, X, y, groups, classes, *s) for s in steps("folds", splits)]
-        chosen, logs = map(np.concatenate, zip(*parts, strict=True))
+        return HeldOut.joined([held_out_each([estimator], sample, each)[0] for each in rounds])
+    splits = [split for each in rounds for split in each]
+    parts = [
+        scored(fit_clone(estimator, *rows_of(train, X, y, groups)), rows_of(test, X)[0], classes)
+        for train, test in steps("folds", splits)
+    ]
+    chosen, logs = map(np.concatenate, zip(*parts, strict=True))
     rows = np.hstack([test for _, test in splits])
     priors, units = own_priors(estimator, classes, codes), rows if units is None else units[rows]
     if not isinstance(estimator, Classifier):
         priors = likeliest_priors(priors, logs, codes[rows])
-    scores = HeldOut(classes, codes[rows], chosen, logs, rows, units, priors)
-    return scores[np.argsort(rows)] if np.bincount(rows).max() == 1 else scores
+    return HeldOut.joined([HeldOut(classes, codes[rows], chosen, logs, rows, units, priors)])
 
 
-def held_out_each(classifiers: Sequence[Any], sample: Sample, folds: Partition) -> list[HeldOut]:
+def on_test_set(fitted: Any, X: Data, y: Data, groups: Data = None) -> HeldOut:
+    """Score rows that a fitted classifier or pipeline has not seen.
+
+    A label that it does not know is a class with a posterior of 0, and so an error.
+
+    >>> from minrisk import LinearDiscriminant
+    >>> rule = LinearDiscriminant().fit([[0], [1], [10], [11]], list("aabb"))
+    >>> on_test_set(rule, [[2], [3], [4], [9]], list("aabb"))
+    HeldOut(rows=4, error=0.2500, interval=(0.0063, 0.8059))
+    """
+    check_is_fitted(fitted)
+    X, y, groups = indexable(X, y, groups)
+    known, found = np.asarray(fitted.classes_), encode(y)[0]
+    if not set(known.tolist()) & set(found.tolist()):
+        raise InputError(f"None of the labels {listed(found, 5)} is a class: {listed(known, 5)}.")
+    classes, codes = encode(y, np.union1d(known, found))
+    rows, units = np.arange(len(codes)), encode_groups(groups, len(codes))
+    priors: Numbers = np.bincount(codes, minlength=len(classes)) / len(codes)
+    if hasattr(fitted, "priors_"):
+        priors = np.bincount(places_of(known, classes), fitted.priors_, len(classes))
+    units = rows if units is None else units
+    return HeldOut(classes, codes, *scored(fitted, X, classes), rows, units, priors)
+
+
+def held_out_each(
+    classifiers: Sequence[Any], sample: Sample, splits: Sequence[Split]
+) -> list[HeldOut]:
     """`held_out` for several of our classifiers and checked rows, sharing what they can."""
+    is_partition = isinstance(splits, Partition)
+    rows = np.arange(len(sample.X)) if is_partition else np.hstack([test for _, test in splits])
+    if np.bincount(rows).max() > 1:
+        parts = [held_out_each(classifiers, sample, [split]) for split in steps("folds", splits)]
+        return [HeldOut.joined(each) for each in zip(*parts, strict=True)]
     families: dict[object, list[int]] = {}
     for place, each in enumerate(classifiers):
         family = (each.metric, each.ties) if shortcuts.is_plain_neighbors(each) else place
@@ -74,47 +122,32 @@ def held_out_each(classifiers: Sequence[Any], sample: Sample, folds: Partition) 
     for places in steps("methods", list(families.values())):
         members = [classifiers[place] for place in places]
         if shortcuts.is_plain_neighbors(members[0]):
-            found = shortcuts.neighbor_scores(members, sample, folds)
-            scores.update(zip(places, found, strict=True))
-            continue
-        is_squares = type(members[0]) is LeastSquares
-        shortcut = shortcuts.least_squares_scores if is_squares else shortcuts.gaussian_scores
-        logs = scores[places[0]] = shortcut(members[0], sample, folds)
-        for number in steps("folds", np.unique(folds.fold[np.isnan(logs[:, 0])]).tolist()):
-            train, test = folds[number]
-            logs[test] = _relearn(members[0], sample, train, test)
-    classes, codes, rows = sample.classes, sample.codes, np.arange(len(sample.X))
-    units = sample.units
+            found = shortcuts.neighbor_scores(members, sample, splits)
+        else:
+            found = [_scores(members[0], sample, splits)]
+        scores.update(zip(places, found, strict=True))
+    rows = np.sort(rows)
     return [
-        HeldOut(
-            classes,
-            codes,
-            scores[i].argmax(1),
-            scores[i],
-            rows,
-            units,
-            own_priors(c, classes, codes),
-        )
+        HeldOut.of(sample, rows, scores[i][rows], own_priors(c, sample.classes, sample.codes))
         for i, c in enumerate(classifiers)
     ]
+
+
+def _scores(classifier: Any, sample: Sample, splits: Sequence[Split]) -> Floats:
+    """Log posteriors (n, K) of the tested rows: by a shortcut, and by refits where it has none."""
+    logs, left = np.full((len(sample.X), len(sample.classes)), np.nan), list(range(len(splits)))
+    if isinstance(splits, Partition):
+        is_squares = type(classifier) is LeastSquares
+        shortcut = shortcuts.least_squares_scores if is_squares else shortcuts.gaussian_scores
+        logs = shortcut(classifier, sample, splits)
+        left = np.unique(splits.fold[np.isnan(logs[:, 0])]).tolist()
+    for number in steps("folds", left):
+        train, test = splits[number]
+        logs[test] = _relearn(classifier, sample, train, test)
+    return logs
 
 
 def _relearn(classifier: Classifier, sample: Sample, train: Integers, test: Integers) -> Floats:
     """Unlike `fit`, this keeps a class that the training rows lack, so its prior stays valid."""
     fitted = clone(classifier)._learn(sample[train])
     return np.asarray(fitted._posteriors(sample.X[test], logs=True))
-
-
-def _refit(
-    estimator: Any, X: Data, y: Data, groups: Data, classes: Labels, train: Integers, test: Integers
-) -> tuple[Integers, Floats]:
-    fitted = fit_clone(
-        estimator, *(None if a is None else _safe_indexing(a, train) for a in (X, y, groups))
-    )
-    rows = _safe_indexing(X, test)
-    chosen = encode(fitted.predict(rows), classes)[1]
-    if not hasattr(fitted, "predict_proba"):
-        return chosen, log(np.eye(len(classes))[chosen])
-    logs = np.full((len(test), len(classes)), -np.inf)
-    logs[:, places_of(np.asarray(fitted.classes_), classes)] = log_posteriors(fitted, rows)
-    return chosen, logs

@@ -24,6 +24,7 @@ def mean_interval(
     units: Integers,
     least: float = 0.0,
     worst: Floats | float = 1.0,
+    tail: float = 0.025,
 ) -> Interval:
     """The interval for a weighted mean of losses, each between `least` and its own `worst`.
 
@@ -56,4 +57,4 @@ def mean_interval(
         size = max(centre * (1 - centre) / variance - 1, 1)
         return float(betaincinv(centre * size, (1 - centre) * size, level))
 
-    return least + span * end(0, 0.025), min(least + span * end(1, 0.975), float(np.max(worst)))
+    return least + span * end(0, tail), min(least + span * end(1, 1 - tail), float(np.max(worst)))

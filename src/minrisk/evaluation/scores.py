@@ -1,19 +1,24 @@
 """Out-of-sample scores, from which every error rate, interval and table derives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from minrisk.core.arrays import Flags, Floats, Integers, Labels, as_floats, log
 from minrisk.core.folds import stratified_subset
+from minrisk.core.inputs import Sample
 from minrisk.decision.bayes import prior_weights
 from minrisk.decision.calibration import Calibration, cut_for
 from minrisk.decision.decision import Cause
 from minrisk.decision.policy import Policy
 from minrisk.decision.terms import Terms
-from minrisk.evaluation.assessment import Assessment
+from minrisk.evaluation.assessment import Assessment, class_errors
 from minrisk.evaluation.intervals import Interval, mean_interval
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _MOST_ROWS = 20_000
 
@@ -53,19 +58,30 @@ class HeldOut:
     shares: Floats | None = None
     novelty: Floats | None = None
 
+    @classmethod
+    def of(cls, sample: Sample, rows: Integers, log_posteriors: Floats, priors: Floats) -> Self:
+        """The scores of some rows of a sample, by a classifier that picks the most probable."""
+        truth, chosen = sample.codes[rows], log_posteriors.argmax(axis=1)
+        return cls(sample.classes, truth, chosen, log_posteriors, rows, sample.units[rows], priors)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The scores of several splits as one."""
+        names = parts[0]._by_row
+        whole = replace(parts[0], **{n: np.concatenate([vars(p)[n] for p in parts]) for n in names})
+        is_shuffled = np.bincount(whole.rows).max() == 1 and (np.diff(whole.rows) < 0).any()
+        return whole[np.argsort(whole.rows)] if is_shuffled else whole
+
+    @property
+    def _by_row(self) -> list[str]:
+        always = ["codes", "chosen", "log_posteriors", "rows", "units"]
+        return always + ["novelty"] * (self.novelty is not None)
+
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Any) -> Self:
-        names = (
-            "codes",
-            "chosen",
-            "log_posteriors",
-            "rows",
-            "units",
-            *["novelty"] * (self.novelty is not None),
-        )
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        return replace(self, **{name: getattr(self, name)[rows] for name in self._by_row})
 
     def __repr__(self) -> str:
         low, high = self.interval
@@ -91,14 +107,28 @@ class HeldOut:
         return np.asarray(self.chosen != self.codes)
 
     @property
+    def weights(self) -> Floats:
+        """1 for each row, unless the rows are a stratified subset."""
+        return np.ones(len(self)) if self.shares is None else prior_weights(self.codes, self.shares)
+
+    @property
     def error(self) -> float:
         """The share of rows that were misclassified."""
-        return float(self.is_wrong.mean())
+        return float(np.average(self.is_wrong, weights=self.weights))
 
     @property
     def interval(self) -> Interval:
         """A 95% interval for the error: exact binomial, or widened for rows that are grouped."""
-        return mean_interval(as_floats(self.is_wrong), np.ones(len(self)), self.units)
+        return mean_interval(as_floats(self.is_wrong), self.weights, self.units)
+
+    @property
+    def upper_bound(self) -> float:
+        """The error is below this with 95% confidence. If none was seen, it is about 3 / n."""
+        return mean_interval(as_floats(self.is_wrong), self.weights, self.units, tail=0.05)[1]
+
+    def by_class(self) -> "pl.DataFrame":
+        """Each `class` with its `rows`, `errors`, `error`, and an interval `low` to `high`."""
+        return class_errors(self.classes.tolist(), self.codes, as_floats(self.is_wrong), self.units)
 
     def subset(self) -> Self:
         """Enough of the rows to fit a calibration or a cut."""

@@ -22,7 +22,7 @@ from minrisk.classifiers.gaussian import (
 from minrisk.classifiers.linear.least_squares import LeastSquares
 from minrisk.classifiers.neighbors import KNearestNeighbors
 from minrisk.core.arrays import Floats, Integers, as_floats, log
-from minrisk.core.folds import Partition
+from minrisk.core.folds import Partition, Split
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.core.progress import steps
@@ -103,7 +103,7 @@ def _all_but_each(parts: list[Moments]) -> list[Moments]:
     return [after[0], *(a + b for a, b in zip(before, after[1:], strict=False)), before[-1]]
 
 
-def neighbor_scores(rules: Sequence[Any], sample: Sample, folds: Partition) -> list[Floats]:
+def neighbor_scores(rules: Sequence[Any], sample: Sample, folds: Sequence[Split]) -> list[Floats]:
     """For rules of one metric and tie rule, from one search a fold for the largest k.
 
     With the Euclidean metric and no gaps nothing is fitted, and one search leaves out every row.
@@ -120,7 +120,7 @@ def neighbor_scores(rules: Sequence[Any], sample: Sample, folds: Partition) -> l
             out[test] = log(rule._vote(found, int(rule.n_neighbors), widest.codes_, counts, shares))
 
     is_fixed = widest.metric == "euclidean" and np.isfinite(sample.X).all()
-    if is_fixed and len(folds) == n > widest.n_neighbors:
+    if is_fixed and isinstance(folds, Partition) and len(folds) == n > widest.n_neighbors:
         own: Integers = np.arange(n)
         points = widest._learn(sample).neighborhood_.rows
         vote(own, points, sample.class_weights - np.eye(classes)[sample.codes], (own, own))
