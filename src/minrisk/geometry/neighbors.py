@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, as_floats
-from minrisk.core.blocks import block_size, fill_blocks, in_worker, map_blocks
-from minrisk.kernels.products import aligned
-from minrisk.kernels.scan import pack_screen, scan
+from minrisk.core.blocks import fill_blocks, in_worker
+from minrisk.geometry.screen import build_screen
+from minrisk.kernels.scan import scan
 from minrisk.kernels.shortlist import vote
 from minrisk.kernels.tile import LANES, SINGLE_LANES
 from minrisk.kernels.tree import LEAF, build_tree, search_tree
@@ -61,20 +61,9 @@ class NeighborIndex:
         return order, columns, nodes[:count], boxes[:count]
 
     def _build_screen(self) -> tuple[Any, ...]:
-        n, d = self.points.shape
-        # The median, because one wild cell would move a mean and blunt the screen for every row.
-        probes = np.sort(self.points[:: max(1, n // 255)], axis=0)
-        centre = probes[len(probes) // 2].copy()
-        extent = float((probes[-1 - len(probes) // 8] - probes[len(probes) // 8]).max())
-        scale = float(np.ldexp(1.0, -np.frexp(extent)[1]))
         # Sorted rows would improve on the shortlist at every step, so the panels are shuffled.
-        firsts = np.random.default_rng(0).permutation(np.arange(0, n, SINGLE_LANES))
-        panels = aligned((len(firsts), d + 1, SINGLE_LANES), np.float32)
-
-        def pack(part: slice) -> None:
-            pack_screen(self.points, firsts[part], centre, scale, panels[part])
-
-        list(map_blocks(pack, len(firsts), max(1, block_size(d) // SINGLE_LANES)))
+        firsts = np.random.default_rng(0).permutation(np.arange(0, len(self.points), SINGLE_LANES))
+        panels, centre, scale = build_screen(self.points, firsts)
         return self.points, panels, firsts, centre, scale
 
     def block_size(self, queries: int) -> int:

@@ -42,7 +42,7 @@ _HOMES = {
     "evaluation.scores": ["HeldOut"],
     "features.discriminants": ["FisherProjection", "FoleySammon"],
     "features.pca": ["PCA"],
-    "features.redesign": ["RedesignedFeatures"],
+    "features.redesign": ["Combinations", "RedesignedFeatures"],
     "features.sammon": ["SammonMapping"],
     "features.selector": ["FeatureSelector"],
     "geometry.affine": ["Affine"],
