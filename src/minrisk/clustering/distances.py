@@ -1,0 +1,58 @@
+"""Rows and given distances, checked and made ready for work on all their pairs."""
+
+import numpy as np
+from scipy.spatial.distance import squareform
+
+from minrisk.core.arrays import Data, Floats, Numbers, as_floats
+from minrisk.core.errors import CellError, InputError
+from minrisk.core.inputs import as_matrix, incomplete_rows
+
+METRICS = "euclidean", "precomputed"
+_EXPONENT = 400  # of the largest value: sums of squares cannot overflow, and underflow last
+
+
+def _complete(X: Numbers) -> Floats:
+    if (gaps := incomplete_rows(X)).any():
+        row = int(gaps.argmax())
+        problem = "it is empty (NaN), so it has no distances. Fill it in or leave the row out."
+        raise CellError(row, int(np.isnan(X[row]).argmax()), problem)
+    return as_floats(X)
+
+
+def as_points(X: Data) -> tuple[Floats, int]:
+    """The rows times 2^exponent, which rounds nothing, and that exponent."""
+    rows = _complete(as_matrix(X))
+    exponent = _EXPONENT - int(np.frexp(max(rows.max(), -rows.min()))[1])
+    return np.ldexp(rows, exponent), exponent
+
+
+def rows_of_pairs(pairs: int) -> int:
+    """The number of rows that have this many pairs."""
+    rows = int(np.ceil(np.sqrt(2 * pairs))) or 1
+    if rows * (rows - 1) != 2 * pairs:
+        raise InputError(
+            f"A flat array holds the distances of all pairs of rows, but no number of rows has "
+            f"{pairs:,} pairs. For one column of values, pass X.reshape(-1, 1)."
+        )
+    return rows
+
+
+def as_distances(X: Data) -> Floats:
+    """A square matrix of distances, from one or from SciPy's condensed form."""
+    if np.ndim(X) == 1:
+        rows_of_pairs(len(X))
+        X = squareform(np.asarray(X, np.float64))
+    given = as_matrix(X)
+    if given.shape[0] != given.shape[1]:
+        raise InputError(f"Precomputed distances must be a square matrix, not {given.shape}.")
+    matrix = _complete(given)
+    if matrix.min() < 0:
+        raise InputError("Negative values in data: a distance cannot be below 0.")
+    rounding = 1e-6 * matrix.max()
+    if matrix.diagonal().max() > rounding:
+        raise InputError("Precomputed distances must be 0 on the diagonal. Are they similarities?")
+    for first in range(0, len(matrix), 64):
+        strip = slice(first, first + 64)
+        if np.abs(matrix[first:, strip] - matrix[strip, first:].T).max() > rounding:
+            raise InputError("Precomputed distances must be symmetric. Try (D + D.T) / 2.")
+    return matrix

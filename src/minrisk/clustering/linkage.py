@@ -1,0 +1,128 @@
+"""Agglomerative hierarchies, as SciPy's linkage matrix."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import psutil
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from minrisk.clustering.distances import METRICS, as_distances, as_points, rows_of_pairs
+from minrisk.clustering.merging import Merges, merge_by_means, room_for_merges, spanning_tree
+from minrisk.core.arrays import Data, Floats, Integers
+from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.errors import InputError, require_choice
+from minrisk.kernels.chain import AVERAGE, COMPLETE, HELD, SINGLE, fill_distances, follow_chain
+from minrisk.kernels.merges import number_merges
+from minrisk.kernels.products import aligned, as_panels
+from minrisk.kernels.tile import LANES
+
+METHODS = "single", "complete", "average", "centroid", "ward"
+_CHAINED = {"single": SINGLE, "complete": COMPLETE, "average": AVERAGE}
+_NO_PANELS = np.empty((0, 0, LANES))
+_NARROW = 24  # columns, up to which measuring one row at a time is as quick as reading it back
+
+
+def linkage(X: Data, method: str = "ward", *, metric: str = "euclidean") -> Floats:
+    """Merge the two closest clusters until one is left.
+
+    Parameters
+    ----------
+    X : (n, d) array or frame
+        Or distances: SciPy's condensed form, or with `metric="precomputed"` a square matrix.
+    method : "single", "complete", "average", "centroid" or "ward"
+        Clusters are as far apart as their nearest rows, their farthest rows, their rows on average,
+        or their means; Ward's height is the root of twice the rise in squared error.
+
+    Returns
+    -------
+    (n - 1, 4) array
+        Row i has the two clusters that merge into cluster n + i, their distance and its size.
+
+    Examples
+    --------
+    >>> linkage([[0], [1], [5]], "average").tolist()
+    [[0.0, 1.0, 1.0, 2.0], [2.0, 3.0, 4.5, 3.0]]
+    """
+    require_choice("method", method, METHODS)
+    require_choice("metric", metric, METRICS)
+    if metric == "precomputed" or np.ndim(X) == 1:
+        return _link_distances(X, method)
+    points, exponent = as_points(X)
+    firsts, places = _distinct(points)
+    sizes = np.bincount(places).astype(np.float64)
+    points = points.take(firsts, axis=0)
+    if method == "single":
+        pairs, heights = spanning_tree(points)
+    elif method in _CHAINED:
+        pairs, heights = _chain_points(points, sizes, method)
+    else:
+        pairs, heights = merge_by_means(points, sizes, is_ward=method == "ward")
+    copies = np.flatnonzero(firsts[places] != np.arange(len(places)))
+    pairs = np.vstack([np.column_stack([firsts[places[copies]], copies]), firsts[pairs]])
+    heights = np.hstack([np.zeros(len(copies)), np.ldexp(heights, -exponent)])
+    return _as_matrix(pairs, heights, sort=method != "centroid")
+
+
+def _distinct(points: Floats) -> tuple[Integers, Integers]:
+    """The first of each distinct row, and each row's place among those.
+
+    They are in order of value, so that ties fall the same way for every order of the rows.
+    """
+    bits = (points + 0.0).view(np.int64)  # -0 becomes 0
+    bits ^= (bits >> 63) | np.int64(-(2**63))  # as unsigned numbers, these sort as the floats do
+    keys = bits.astype(">u8").view(f"V{8 * points.shape[1]}").ravel()
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts, places
+
+
+def _as_matrix(pairs: Integers, heights: Floats, *, sort: bool) -> Floats:
+    order = np.argsort(heights, kind="stable") if sort else np.arange(len(heights))
+    matrix = np.empty((len(pairs), 4))
+    number_merges(pairs.take(order, axis=0), matrix)
+    matrix[:, 2] = heights[order]
+    return matrix
+
+
+def _require_memory(method: str, rows: int, values: int) -> None:
+    if values > 2**22 and 8 * values > (free := psutil.virtual_memory().available):
+        raise InputError(
+            f"{method.capitalize()} linkage of {rows:,} rows needs {8 * values / 1e9:,.1f} GB for "
+            f"their distances, and {free / 1e9:,.1f} GB is free. Single, centroid and Ward linkage "
+            "would fit: given the rows themselves, they hold no matrix of distances."
+        )
+
+
+def _chain(panels: Floats, rows: Floats, sizes: Floats, method: str) -> Merges:
+    merges = room_for_merges(len(sizes))
+    follow_chain(panels, rows, sizes, _CHAINED[method], *merges)
+    return merges
+
+
+def _chain_points(points: Floats, sizes: Floats, method: str) -> Merges:
+    n, d = points.shape
+    height = n if d > _NARROW else min(n, n // 2 + HELD + 1)
+    _require_memory(method, n, height * n)
+    panels = as_panels(points)
+    rows = aligned((height, len(panels) * LANES))
+    if d <= _NARROW:
+        return _chain(panels, rows, sizes, method)
+    fill_blocks(
+        functools.partial(fill_distances, panels), points, rows, size=block_size(n * d // 64)
+    )
+    return _chain(_NO_PANELS, rows, sizes, method)
+
+
+def _link_distances(X: Data, method: Any) -> Floats:
+    is_condensed = np.ndim(X) == 1
+    n = rows_of_pairs(len(X)) if is_condensed else len(X)
+    _require_memory(method, n, (1 + is_condensed) * n * n)
+    distances = as_distances(X)
+    if method not in _CHAINED and n > 1:
+        return np.asarray(hierarchy.linkage(squareform(distances, checks=False), method))
+    rows = aligned((n, -(-n // LANES) * LANES))
+    rows[:, :n] = distances
+    return _as_matrix(
+        *_chain(_NO_PANELS, rows, np.ones(n), method if n > 1 else "single"), sort=True
+    )
