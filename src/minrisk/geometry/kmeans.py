@@ -1,20 +1,21 @@
 """Seeding and Lloyd steps for the squared-error criterion, in the columns' own units."""
 
 import functools
-import operator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, Numbers, as_floats
-from minrisk.core.blocks import map_blocks
+from minrisk.core.blocks import block_size, fill_blocks, map_blocks
 from minrisk.geometry.screen import build_screen
 from minrisk.kernels.centres import assign
+from minrisk.kernels.moves import own_distances
 from minrisk.kernels.seeding import TRIALS, choose_seeds
 from minrisk.kernels.tile import SINGLE_LANES
 
 _UNWEIGHTED = np.empty(0)
+_LEAST = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Tally:
     @property
     def means(self) -> Floats:
         """The next centres. One that has no rows stays where it is."""
-        return self.centres + self.sums[:, 2:] / np.where(self.weight > 0, self.weight, 1)[:, None]
+        return self.centres + self.sums[:, 2:] / np.maximum(self.sums[:, :1], _LEAST)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,17 +77,64 @@ class Points:
         self.X, self.weights = as_floats(X), _UNWEIGHTED if weights is None else as_floats(weights)
         self._screen = build_screen(self.X, np.arange(0, len(X), SINGLE_LANES))
 
-    @property
+    @functools.cached_property
     def row_weights(self) -> Floats:
         return self.weights if len(self.weights) else np.ones(len(self.X))
 
     def seed(self, count: int, rng: np.random.Generator) -> Floats:
         """Starting centres (count, d) by greedy k-means++. They repeat only if the rows run out."""
-        chosen = np.zeros(count, np.int64)
-        choose_seeds(self.X, self.row_weights, rng.random((count, TRIALS)), chosen)
-        return self.X[chosen]
+        points, chosen = self.summary(count, rng), np.zeros(count, np.int64)
+        choose_seeds(points.X, points.row_weights, rng.random((count, TRIALS)), chosen)
+        return points.X[chosen]
 
-    def step(self, centres: Floats, labels: Integers) -> tuple[Tally, int]:
+    def summary(self, count: int, rng: np.random.Generator) -> "Points":
+        """A weighted sample that stands for the rows in a search for `count` centres, if many.
+
+        Rows that are far from rough centres, or in a small cluster, are the likelier to be drawn,
+        so a small distant group is kept.
+        """
+        n, size = len(self.X), max(4096, 128 * count)
+        if n <= 3 * size:
+            return self
+        weights, few = self.row_weights, rng.integers(n, size=size // 4)
+        rough = self.partition(Points(self.X[few], weights[few]).seed(count, rng))
+        sizes = np.where(rough.weight > 0, rough.weight, 1)
+        chances = (0.5 / weights.sum() + 0.5 / count / sizes)[rough.labels]
+        chances += self.distances(rough) / (rough.error or 1)
+        chances = np.minimum(1, chances * weights * (size / (chances @ weights)))
+        drawn = np.flatnonzero(rng.random(n) < chances)
+        return Points(self.X[drawn], weights[drawn] / chances[drawn])
+
+    def partition(self, centres: Floats) -> Partition:
+        """Each row with its nearest centre."""
+        labels = np.zeros(len(self.X), np.int64)
+        return Partition(centres, self._step(centres, labels)[0].sums, labels, 0)
+
+    def distances(self, partition: Partition) -> Floats:
+        """Each row's squared distance to its centre."""
+        out, size = np.empty(len(self.X)), 4 * block_size(self.X.shape[1])
+        work = functools.partial(own_distances, centres=partition.centres)
+        fill_blocks(work, self.X, partition.labels, out, size=size)
+        return out
+
+    def lloyd(self, centres: Floats, max_iter: int = 300, tol: float = 0.0) -> Partition:
+        """Move each centre to the mean of its rows, until no row changes its centre.
+
+        It stops sooner after `max_iter` moves, or when the centres' squared moves sum to `tol`
+        times the variance of a column within the clusters.
+        """
+        labels, steps = np.full(len(self.X), -1), 0
+        tally, changes = self._step_with_rows_for_all(as_floats(centres), labels)
+        enough = tol / (tally.weight.sum() * self.X.shape[1])
+        while changes and steps < max_iter:
+            means, steps = tally.means, steps + 1
+            move = means - tally.centres
+            tally, changes = self._step_with_rows_for_all(means, labels)
+            if tol and not np.square(move).sum() > enough * tally.error:
+                break
+        return Partition(tally.centres, tally.sums, labels, steps)
+
+    def _step(self, centres: Floats, labels: Integers) -> tuple[Tally, int]:
         """Write each row's nearest centre in `labels`; return the tally and how many changed."""
         (n, d), count = self.X.shape, len(centres)
         panels, origin, scale = self._screen
@@ -96,27 +144,24 @@ class Points:
             block = self.X[rows], panels[first:], origin, scale, self.weights[rows]
             return Tally(centres, sums), assign(*block, centres, labels[rows], sums)
 
-        size = max(1024, 2**27 // ((count + 32) * (d + 12)) // 64 * 64)
-        tallies, changes = zip(*map_blocks(of_block, n, size), strict=True)
-        return functools.reduce(operator.add, tallies), sum(changes)
+        size = max(1024, 2**27 // ((count + 32) * (d + 32)) // 64 * 64)
+        if n <= size:
+            return of_block(slice(0, n))
+        parts = map_blocks(of_block, n, size)
+        return functools.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), parts)
 
-    def lloyd(self, centres: Floats, max_iter: int = 300, tol: float = 0.0) -> Partition:
-        """Move each centre to the mean of its rows, until no row changes its centre.
-
-        It stops sooner after `max_iter` moves, or when the centres' squared moves sum to `tol`.
-        """
-        labels = np.full(len(self.X), -1)
-        tally, changes = self.step(as_floats(centres), labels)
-        steps = 0
-        while changes and steps < max_iter:
-            means, steps = tally.means, steps + 1
-            moved = np.square(means - tally.centres).sum()
-            tally, changes = self.step(means, labels)
-            if not moved > tol:
-                break
-        return Partition(tally.centres, tally.sums, labels, steps)
+    def _step_with_rows_for_all(self, centres: Floats, labels: Integers) -> tuple[Tally, int]:
+        """A centre that gets no rows moves to the row that is worst served, while there is one."""
+        tally, changes = self._step(centres, labels)
+        while np.count_nonzero(tally.weight) < len(centres) and 0 < tally.error < np.inf:
+            distances = self.distances(Partition(centres, tally.sums, labels, 0))
+            empty, centres = np.flatnonzero(tally.weight == 0)[: len(labels)], centres.copy()
+            worst = np.argpartition(-distances * (self.row_weights > 0), len(empty) - 1)
+            centres[empty] = self.X[worst[: len(empty)]]
+            tally, changes = self._step(centres, labels)[0], len(labels)
+        return tally, changes
 
 
 def lloyd_step(centres: Floats, X: Numbers, weights: Floats | None = None) -> Tally:
     """One step on a block of rows. Add the blocks' tallies, and the sum's `means` come next."""
-    return Points(X, weights).lloyd(centres, max_iter=0)
+    return Tally(centres, Points(X, weights).partition(as_floats(centres)).sums)

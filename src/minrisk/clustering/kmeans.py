@@ -1,0 +1,171 @@
+"""K-means: the partition of least squared error."""
+
+import warnings
+from numbers import Real
+from typing import Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+
+from minrisk.clustering.refinement import search, transferred
+from minrisk.core.arrays import Data, Floats, Integers, Numbers
+from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.errors import CellError, InputError, require_choice, require_count
+from minrisk.core.inputs import LARGEST, check_rows, check_weights, incomplete_rows
+from minrisk.geometry.kmeans import Partition, Points
+from minrisk.kernels.forms import diagonal_forms
+from minrisk.kernels.products import as_panels
+
+
+def require_complete(X: Numbers) -> None:
+    if (is_incomplete := incomplete_rows(X, LARGEST)).any():
+        row = int(is_incomplete.argmax())
+        remedy = "Fill it in, or use minrisk.cluster or GaussianMixture, which take empty cells."
+        raise CellError(row, int(np.isnan(X[row]).argmax()), f"NaN cannot be used. {remedy}")
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Finds the K centres of least squared Euclidean error, in the columns' own units.
+
+    Parameters
+    ----------
+    n_clusters : int
+        No cluster is empty. With fewer different rows than this there are fewer, and a warning.
+    init : "k-means++", "random" or (K, d) array
+    n_init : int or "auto"
+        Starts, of which the best is kept. "auto" is 1.
+    max_iter : int
+        Lloyd steps over all the rows, or sweeps of transfers.
+    tol : float
+        Lloyd steps stop when the centres' squared moves sum to this share of a column's variance
+        within the clusters, or when no row changes its cluster.
+    random_state : int, Generator or None
+    algorithm : "swap", "lloyd" or "transfer"
+        "lloyd" moves each centre to the mean of its nearest rows. "transfer" moves one row at a
+        time, which also counts the shift of the means. "swap" does both, and merges two clusters
+        to split a third for as long as that pays; with many rows it searches on a sample.
+
+    Attributes
+    ----------
+    cluster_centers_ : (K, d) array
+    labels_ : (n,) array
+        What `predict` gives for the training rows.
+    inertia_ : float
+        The weighted sum of their squared distances to their centres.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> model = KMeans(2, init=[[0], [1]]).fit([[0], [2], [10], [12]])
+    >>> model.cluster_centers_.ravel(), model.labels_, model.inertia_
+    (array([ 1., 11.]), array([0, 0, 1, 1]), 4.0)
+    """
+
+    _stored = "cluster_centers_", "labels_", "inertia_", "n_iter_"
+    cluster_centers_: Floats
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Data = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        random_state: Data = None,
+        algorithm: str = "swap",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.algorithm = algorithm
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "cluster_centers_" in vars(self)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Cluster rows (n, d). A weight counts as copies of its row."""
+        count = require_count("n_clusters", self.n_clusters)
+        starts = 1 if self.n_init == "auto" else require_count("n_init", self.n_init)
+        require_count("max_iter", self.max_iter)
+        require_choice("algorithm", self.algorithm, ("swap", "lloyd", "transfer"))
+        if not isinstance(self.tol, Real) or not 0 <= self.tol < np.inf:
+            raise InputError(f"tol must be a number from 0, not {self.tol!r}.")
+        rows = check_rows(self, X, reset=True)
+        if len(rows) < count:
+            raise InputError(f"{count} clusters need as many rows, but n_samples={len(rows)}.")
+        require_complete(rows)
+        points = Points(rows, check_weights(sample_weight, len(rows)))
+        rng = np.random.default_rng(self.random_state)
+        best = min((self._run(points, rng) for _ in range(starts)), key=lambda run: run.error)
+        if not (is_used := best.weight > 0).all():
+            message = f"Found {is_used.sum()} clusters, not {count}: no more rows are different."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            best = points.partition(best.centres[is_used])
+        self.cluster_centers_, self.labels_ = best.centres, best.labels
+        self.inertia_, self.n_iter_ = best.error, best.steps
+        return self
+
+    def _run(self, points: Points, rng: np.random.Generator) -> Partition:
+        limits = int(self.max_iter), float(self.tol)
+        if self.algorithm == "lloyd":
+            return points.lloyd(self._start(points, rng), *limits)
+        if self.algorithm == "transfer":
+            return transferred(points, points.lloyd(self._start(points, rng), 0), limits[0])
+        sample = points.summary(self.n_clusters, rng)
+        return points.lloyd(search(sample, self._start(sample, rng), rng).centres, *limits)
+
+    def _start(self, points: Points, rng: np.random.Generator) -> Floats:
+        shape = self.n_clusters, points.X.shape[1]
+        if isinstance(self.init, str):
+            require_choice("init", self.init, ("k-means++", "random"))
+            if self.init == "k-means++":
+                return points.seed(self.n_clusters, rng)
+            return points.X[rng.choice(len(points.X), shape[0], replace=len(points.X) < shape[0])]
+        centres = np.array(self.init, np.float64, order="C")
+        if centres.shape != shape or not (np.abs(centres) <= LARGEST).all():
+            raise InputError(f"init must be finite centres of shape {shape}, not {centres.shape}.")
+        return centres
+
+    def _partition(self, X: Data, sample_weight: Data = None) -> Partition:
+        rows = check_rows(self, X)
+        points = Points(rows, check_weights(sample_weight, len(rows)))
+        found = points.partition(self.cluster_centers_)
+        if not found.error < np.inf:
+            require_complete(rows)
+        return found
+
+    def predict(self, X: Data) -> Integers:
+        """The nearest centre of each row, (n,). A tie goes to the first."""
+        return self._partition(X).labels
+
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
+        """Minus the squared error of the rows."""
+        return -self._partition(X, sample_weight).error
+
+    def transform(self, X: Data) -> Floats:
+        """The distance from each row to each centre, (n, K)."""
+        rows, centres = check_rows(self, X), self.cluster_centers_
+        panels, ones = as_panels(centres), as_panels(np.ones_like(centres))
+
+        def work(block: Floats, out: Floats) -> None:
+            if not diagonal_forms(block, panels, ones, 1.0, np.zeros(len(centres)), out):
+                require_complete(block)
+            np.sqrt(out, out=out)
+
+        distances = np.empty((len(rows), len(centres)))
+        fill_blocks(work, rows, distances, size=block_size(sum(centres.shape)))
+        return distances
