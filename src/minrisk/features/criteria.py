@@ -1,0 +1,224 @@
+"""How far apart normal classes lie on a subset of the columns.
+
+Each criterion is a formula in log |A| and tr(A^-1 C), for sub-matrices of a few matrices A and C.
+Both change by a rank-one term when a column is added or dropped, so one inverse serves all the
+neighbours of a subset.
+"""
+
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from minrisk.core.arrays import Floats, Integers, as_floats
+from minrisk.core.inputs import Sample
+from minrisk.features.criterion import Criterion, Features, in_batches, renumbered
+from minrisk.features.pairs import Pairs
+from minrisk.features.spread import Entries, Spread
+from minrisk.kernels.subsets import invert_subsets
+
+_CELLS = 2**18  # in the arrays of one batch
+_LEAST = 1e-30  # for a pivot that rounding has taken below 0
+
+
+class Separation(Criterion):
+    """A criterion of the class means and covariances.
+
+    >>> X, codes = np.array([[0.0], [2.0], [4.0], [6.0]]), np.array([0, 0, 1, 1])
+    >>> Mahalanobis(Sample(X, codes, np.arange(2))).scores(np.array([[0]]))
+    array([16.])
+    """
+
+    def __init__(self, sample: Sample, features: Features | None = None) -> None:
+        super().__init__(features or Features.of(None, sample.X.shape[1]))
+        self.spread = Spread(sample, self.features)
+
+    @abstractmethod
+    def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
+        """Entries of the matrices A, (G, a, b), and of the C that the first H have, (H, a, b)."""
+
+    @abstractmethod
+    def _combine(self, log_dets: Floats, traces: Floats) -> Floats:
+        """The score, from log |A|, (G, ...), and tr(A^-1 C), (H, ...)."""
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return Pairs(self.spread.priors)
+
+    def _gaps(self, at: Entries) -> Floats:
+        """(m_i - m_j)(m_i - m_j)' for each pair of classes."""
+        i, j = self.pairs.first, self.pairs.second
+        return (at.left[i] - at.left[j]) * (at.right[i] - at.right[j])
+
+    def _between(self, at: Entries) -> Floats:
+        return self.spread.average(at.left * at.right)
+
+    @cached_property
+    def _count(self) -> int:
+        """The matrices that an entry involves."""
+        A, _ = self._matrices(self.spread.diagonal(np.arange(1)))
+        return max(len(A), len(self.spread.priors) // 4)
+
+    @property
+    def _fits(self) -> bool:
+        """Whether the matrices of all the columns are small enough to keep."""
+        return bool(self._count * self.spread.means.shape[1] ** 2 <= 16 * _CELLS)
+
+    @cached_property
+    def _whole(self) -> tuple[Floats, Floats]:
+        every = np.arange(self.spread.means.shape[1])
+        return self._matrices(self.spread.block(every, every))
+
+    def _inverted(self, subsets: Integers, *, drops: bool) -> Floats:
+        columns = self.features.columns(subsets)
+        if self._fits:
+            matrices = self._whole
+        else:
+            used, columns = renumbered(columns)
+            matrices = self._matrices(self.spread.block(used, used))
+        (A, C), (m, k) = map(as_floats, matrices), columns.shape
+        of_A, of_C = np.empty((2, k, len(A) * m)), np.empty((1 + k * drops, len(C) * m))
+        invert_subsets(A, C, np.ascontiguousarray(columns), of_A, of_C)
+        pivots, precisions = np.maximum(of_A, _LEAST).reshape(2, k, len(A), m)
+        log_dets, of_C = np.log(pivots).sum(axis=0), of_C.reshape(len(of_C), len(C), m)
+        if not drops:
+            return self._combine(log_dets, of_C[0])
+        log_dets, traces = (
+            log_dets + np.log(precisions),
+            of_C[0] - of_C[1:] / precisions[:, : len(C)],
+        )
+        return self._combine(log_dets.swapaxes(0, 1), traces.swapaxes(0, 1)).T
+
+    def _batch(self, size: int) -> float:
+        if not self._fits:
+            return float(np.sqrt(_CELLS / self._count) / size)
+        return min(_CELLS / (self._count * size), 16 + 1e-3 / self.effort(size))
+
+    def scores(self, subsets: Integers) -> Floats:
+        batch = self._batch(subsets.shape[1])
+        return in_batches(lambda part: self._inverted(part, drops=False), subsets, batch)
+
+    def dropping(self, subsets: Integers) -> Floats:
+        if not self.features.are_columns:
+            return super().dropping(subsets)
+        batch = self._batch(subsets.shape[1])
+        return in_batches(lambda part: self._inverted(part, drops=True), subsets, batch)
+
+    def adding(self, subset: Integers, candidates: Integers) -> Floats:
+        is_column, scores = self.features.widths[candidates] == 1, np.empty(len(candidates))
+        if not is_column.all():
+            scores[~is_column] = super().adding(subset, candidates[~is_column])
+        if not is_column.any():
+            return scores
+        chosen = self.features.columns(subset) if len(subset) else subset
+        A, C = self._matrices(self.spread.block(chosen, chosen))
+        lower = np.linalg.cholesky(A)
+        whiten, H = np.linalg.inv(lower), len(C)
+        white_C = whiten[:H] @ C @ whiten[:H].mT
+        log_dets = 2 * np.log(lower.diagonal(axis1=1, axis2=2)).sum(axis=1, keepdims=True)
+        traces = np.trace(white_C, axis1=1, axis2=2)[:, None]
+
+        def with_each(new: Integers) -> Floats:
+            """The Schur complement of each new column, and what C makes of its residual."""
+            a, c = self._matrices(self.spread.block(chosen, new))
+            a, c = whiten @ a, whiten[:H] @ c
+            own_a, own_c = self._matrices(self.spread.diagonal(new))
+            pivots = np.maximum(own_a[:, 0] - np.einsum("gkm,gkm->gm", a, a), _LEAST)
+            forms = own_c[:, 0] + np.einsum("gkm,gkm->gm", a[:H], white_C @ a[:H] - 2 * c)
+            return self._combine(log_dets + np.log(pivots), traces + forms / pivots[:H])
+
+        new = self.features.members[candidates[is_column], 0]
+        scores[is_column] = in_batches(with_each, new, _CELLS / self._count / (len(chosen) + 1))
+        return scores
+
+    @cached_property
+    def _width(self) -> float:
+        return float(self.features.widths.mean())
+
+    def effort(self, size: int) -> float:
+        k = size * self._width
+        return 1e-9 * self._count * ((20 if self._fits else 1000) + 1.5 * k**2 + k**3 / 30)
+
+    def effort_of_dropping(self, size: int) -> float:
+        is_quick = self.features.are_columns
+        return 1.5 * self.effort(size) if is_quick else super().effort_of_dropping(size)
+
+
+class Bhattacharyya(Separation):
+    """d' S^-1 d / 8 + log(|S| / sqrt(|S_i| |S_j|)) / 2, with S = (S_i + S_j) / 2 and d = m_i - m_j.
+
+    Categories stay out of the second term, where a level that one class happens to lack would
+    outweigh any measurement.
+    """
+
+    def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
+        blends = (at.own[self.pairs.first] + at.own[self.pairs.second]) / 2
+        A, is_category = np.concatenate([at.own, blends]), self.spread.is_category
+        if not is_category.any():
+            return np.concatenate([blends, at.own]), self._gaps(at)
+        A = np.where(is_category[at.rows] | is_category[at.columns], at.rows == at.columns, A)
+        return np.concatenate([blends, A]), self._gaps(at)
+
+    def _distances(self, log_dets: Floats, traces: Floats) -> Floats:
+        count = len(self.pairs)
+        own = log_dets[count:]
+        blends = log_dets[-count:] if self.spread.is_category.any() else log_dets[:count]
+        return traces / 8 + blends / 2 - (own[self.pairs.first] + own[self.pairs.second]) / 4
+
+    def _combine(self, log_dets: Floats, traces: Floats) -> Floats:
+        return self.pairs.bound(self._distances(log_dets, traces))
+
+
+class JeffriesMatusita(Bhattacharyya):
+    """sqrt(2 (1 - exp(-B))), for the Bhattacharyya distance B."""
+
+    def _combine(self, log_dets: Floats, traces: Floats) -> Floats:
+        return self.pairs.jeffries_matusita(self._distances(log_dets, traces))
+
+
+class Divergence(Separation):
+    """tr(S_i^-1 (S_j - S_i + d d')) / 2, plus the same with i and j exchanged.
+
+    Weighted by P(i) P(j), the terms of S_i^-1 add up to a single trace.
+    """
+
+    def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
+        total = self.spread.average(at.own) + self._between(at)
+        return at.own, total + at.left * at.right - at.own
+
+    def _combine(self, log_dets: Floats, traces: Floats) -> Floats:
+        priors = self.spread.priors
+        return as_floats(np.einsum("k,k...->...", priors, traces) / (priors @ (1 - priors)))
+
+
+class Mahalanobis(Separation):
+    """d' W^-1 d under the pooled covariance W: eight times the Bhattacharyya distance under W."""
+
+    def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
+        return at.within.repeat(len(self.pairs), axis=0), self._gaps(at)
+
+    def _combine(self, log_dets: Floats, traces: Floats) -> Floats:
+        return 8 * self.pairs.bound(traces / 8)
+
+
+class ScatterTrace(Separation):
+    """tr(W^-1 B), of the scatter within and between the classes."""
+
+    def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
+        return at.within, self._between(at)
+
+    def _combine(self, log_dets: Floats, traces: Floats) -> Floats:
+        return as_floats(traces[0])
+
+
+class Wilks(Separation):
+    """Wilks' lambda, |W| / |W + B|, in which less is better. The score is minus its logarithm."""
+
+    def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
+        return np.concatenate([at.within, at.within + self._between(at)]), at.within[:0]
+
+    def _combine(self, log_dets: Floats, traces: Floats) -> Floats:
+        return as_floats(log_dets[1] - log_dets[0])
+
+    def reported(self, scores: Floats) -> Floats:
+        return np.exp(-scores)
