@@ -62,15 +62,19 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
             out[:, self.class_weights_ == 0] = -np.inf
         return out
 
+    def _forget(self) -> None:
+        """Drop what was worked out from the estimates."""
+        for name in [
+            n for n in self.__dict__ if isinstance(getattr(type(self), n, 0), cached_property)
+        ]:
+            delattr(self, name)
+
     def _absorb(self, sample: Sample, *, more: bool = False) -> Self:
         """Fit to checked rows, or add them to those seen."""
         earlier = self.class_weights_ if more else np.zeros(len(sample.classes))
         self.n_features_in_, self.classes_ = sample.X.shape[1], sample.classes
         self.class_weights_ = sample.class_weights + earlier
-        for name in [
-            n for n in self.__dict__ if isinstance(getattr(type(self), n, 0), cached_property)
-        ]:
-            delattr(self, name)
+        self._forget()
         if self._takes_text:
             self.text_levels_ = sample.levels
         try:
@@ -136,7 +140,10 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
             codes = random.choice(len(shares), n_samples, p=shares)
         else:
             codes = places_of(np.array([label]), self.classes_).repeat(n_samples)
-        rows: Numbers = self._draw_each(codes, random)
+        return self._with_text(self._draw_each(codes, random))
+
+    def _with_text(self, rows: Numbers) -> Numbers:
+        """The rows, with text in place of its numbers."""
         for j, values in vars(self).get("text_levels_", {}).items():
             rows = rows.astype(object)
             rows[:, j] = np.array(values, object)[rows[:, j].astype(int)]

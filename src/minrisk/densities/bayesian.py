@@ -8,7 +8,7 @@ from scipy.special import gammaln
 from minrisk.core.arrays import Data, Floats, as_floats
 from minrisk.core.errors import InputError
 from minrisk.core.inputs import copies_per_weight, incomplete_rows
-from minrisk.densities.normal import NormalFamily
+from minrisk.densities.normal import NormalFamily, given, normal_log_density
 from minrisk.geometry.priors import NormalPrior, NormalWishartPrior
 
 
@@ -71,12 +71,12 @@ class BayesianGaussian(NormalFamily):
     def _recipe(self) -> NormalPrior | NormalWishartPrior:
         classes, d = len(self.classes_), self.n_features_in_
         mean, matrices = (
-            self._given("mean_prior", (1, d), (classes, d)),
+            given(self, "mean_prior", (1, d), (classes, d)),
             [(1, d, d), (classes, d, d)],
         )
         wishart = self.mean_precision_prior, self.covariance_prior, self.degrees_of_freedom_prior
-        if (known := self._given("covariance", *matrices)) is not None:
-            spread = self._given("mean_covariance_prior", *matrices)
+        if (known := given(self, "covariance", *matrices)) is not None:
+            spread = given(self, "mean_covariance_prior", *matrices)
             if any(part is not None for part in wishart) or (spread is None and mean is not None):
                 raise InputError(
                     "With a known covariance, the prior is mean_covariance_prior and mean_prior."
@@ -88,7 +88,7 @@ class BayesianGaussian(NormalFamily):
         precision = float(mean is not None) if wishart[0] is None else wishart[0]
         if not 0 <= precision < np.inf:
             raise InputError(f"mean_precision_prior must be 0 or more, not {precision!r}.")
-        scale = self._given("covariance_prior", *matrices)
+        scale = given(self, "covariance_prior", *matrices)
         return NormalWishartPrior(mean=mean, precision=precision, scale=scale, freedom=wishart[2])
 
     @property
@@ -114,7 +114,7 @@ class BayesianGaussian(NormalFamily):
     def _log_density(self, block: Floats) -> Floats:
         freedom, shape = self.degrees_of_freedom_, self.shape_
         if self.covariance is not None:
-            out = self._normal_log_density(block)
+            out = normal_log_density(self.shape_, block)
             return out if self.mean_covariance_prior is not None else self._without_unseen(out)
         distances = np.empty((len(block), len(freedom)))
         volumes: Any = shape.log_volumes

@@ -6,7 +6,7 @@ import numpy as np
 
 from minrisk.core.arrays import Data, Floats
 from minrisk.core.errors import InputError
-from minrisk.densities.normal import NormalFamily
+from minrisk.densities.normal import NormalFamily, given, marginalise, normal_log_density
 from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.priors import PartlyKnown, known_shape
 
@@ -95,14 +95,14 @@ class Gaussian(NormalFamily):
     @property
     def _recipe(self) -> Recipe:
         classes, d = len(self.classes_), self.n_features_in_
-        means = self._given("means", (classes, d))
-        covariances = self._given("covariances", (classes, d, d), (1, d, d))
+        means = given(self, "means", (classes, d))
+        covariances = given(self, "covariances", (classes, d, d), (1, d, d))
         unbiased = self.unbiased and means is None  # no freedom is spent on a known mean
         options = (
             self.pooling,
             unbiased,
             self.shrinkage,
-            self._given("target", (d, d)),
+            given(self, "target", (d, d)),
             self.threshold,
         )
         if means is None and covariances is None:
@@ -110,7 +110,7 @@ class Gaussian(NormalFamily):
         return PartlyKnown(self.covariance_type, *options, means, covariances)
 
     def _log_density(self, block: Floats) -> Floats:
-        out = self._normal_log_density(block)
+        out = normal_log_density(self.shape_, block)
         return self._without_unseen(out) if self.means is None else out
 
     def _evidence(self, block: Floats) -> Floats:
@@ -118,7 +118,7 @@ class Gaussian(NormalFamily):
             return self._log_density(block)
         out = np.empty((len(block), len(self.classes_)))
         if not self.shape_.hyperplanes.fill(block, out):
-            self._marginalise(block, out)
+            marginalise(self.shape_, block, out)
         return self._without_unseen(out) if self.means is None else out
 
     def _draw(self, count: int, k: int, random: np.random.Generator) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minrisk.core.arrays import Floats, as_floats
+from minrisk.core.arrays import Floats, Numbers, as_floats
 from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
@@ -78,7 +78,8 @@ def expected_moments(
     ):
         inverses = precisions(moments)
         parts = [
-            _expect(rows, means[k], inverses[k % len(inverses)]) for k, rows in enumerate(by_class)
+            completed_moments(rows.X, rows.row_weights, means[k], inverses[k % len(inverses)])
+            for k, rows in enumerate(by_class)
         ]
         earlier, moments = moments, complete + Moments.stack(parts)
         change = (
@@ -104,12 +105,12 @@ def _inverse(correlation: Floats) -> Floats:
     return factor.T @ factor
 
 
-def _expect(rows: Sample, mean: Floats, precision: Floats) -> Moments:
-    """The E step for one class."""
-    d, weights = len(mean), rows.row_weights
+def completed_moments(X: Numbers, weights: Floats, mean: Floats, precision: Floats) -> Moments:
+    """The E step for one Gaussian: the moments that the rows would be expected to have if whole."""
+    d = len(mean)
 
     def of_block(block: slice) -> Moments:
-        filled, spread = np.array(rows.X[block], np.float64, order="C"), np.zeros((d, d))
+        filled, spread = np.array(X[block], np.float64, order="C"), np.zeros((d, d))
         fill_gaps(filled, mean, precision, np.empty(len(filled)), weights[block], spread)
         moments = Moments.of(filled, weights=weights[block])
         return Moments(moments.weight, moments.mean, moments.scatter + spread)

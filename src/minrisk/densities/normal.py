@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -50,17 +51,6 @@ class NormalFamily(Density):
     def mahalanobis(self, X: Data) -> Floats:
         """The squared Mahalanobis distance to each class's mean, (n, K)."""
         return self._fill(self._distances, check_rows(self, X))
-
-    def _given(self, name: str, *shapes: tuple[int, ...]) -> Floats | None:
-        """A parameter, if it is set, as an array of the first of the shapes that fits it."""
-        if getattr(self, name) is None:
-            return None
-        values = np.array(getattr(self, name), np.float64)
-        for shape in shapes:
-            fits = np.squeeze(values).shape == tuple(size for size in shape if size != 1)
-            if fits and np.isfinite(values).all():
-                return as_floats(values.reshape(shape))
-        raise InputError(f"{name} must be finite, of shape {shapes[0]}; got shape {values.shape}.")
 
     def _learn(self, sample: Sample) -> None:
         self.moments_, self.kept_, self.n_samples_seen_ = None, None, 0
@@ -113,16 +103,32 @@ class NormalFamily(Density):
             out[gaps] = self.shape_.marginals(block[gaps])[0]
         return out
 
-    def _normal_log_density(self, block: Floats) -> Floats:
-        out = np.empty((len(block), len(self.classes_)))
-        if not self.shape_.forms(block, -0.5, -self.shape_.log_volumes, out):
-            self._marginalise(block, out)
-        return out
 
-    def _marginalise(self, block: Floats, out: Floats) -> None:
-        if (gaps := incomplete_rows(block)).any():
-            distances, log_volumes = self.shape_.marginals(block[gaps])
-            out[gaps] = -0.5 * distances - log_volumes
+def given(estimator: Any, name: str, *shapes: tuple[int, ...]) -> Floats | None:
+    """A parameter, if it is set, as an array of the first of the shapes that fits it."""
+    if getattr(estimator, name) is None:
+        return None
+    values = np.array(getattr(estimator, name), np.float64)
+    for shape in shapes:
+        fits = np.squeeze(values).shape == tuple(size for size in shape if size != 1)
+        if fits and np.isfinite(values).all():
+            return as_floats(values.reshape(shape))
+    raise InputError(f"{name} must be finite, of shape {shapes[0]}; got shape {values.shape}.")
+
+
+def normal_log_density(shape: Shape, block: Floats) -> Floats:
+    """log N(x | k), (n, K), over the cells that each row has."""
+    out = np.empty((len(block), len(shape.means)))
+    if not shape.forms(block, -0.5, -shape.log_volumes, out):
+        marginalise(shape, block, out)
+    return out
+
+
+def marginalise(shape: Shape, block: Floats, out: Floats) -> None:
+    """Write the log densities of the rows that have missing cells."""
+    if (gaps := incomplete_rows(block)).any():
+        distances, log_volumes = shape.marginals(block[gaps])
+        out[gaps] = -0.5 * distances - log_volumes
 
 
 def _summarise(sample: Sample, *, diagonal: bool) -> tuple[Moments, Sample | None]:

@@ -1,0 +1,134 @@
+"""Where EM starts, which of its starts go on, and how many components there are."""
+
+import functools
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from minrisk.core.arrays import Floats, Integers, as_floats
+from minrisk.core.inputs import Sample
+from minrisk.core.moments import Moments
+from minrisk.densities.em import Ascent, Family, Model, Sweep, sweep
+from minrisk.geometry.kmeans import Points
+
+_ROWS = 20_000  # starts are compared on about this many
+_STARTS = 10
+_HEATS = (5, 4), (20, 2), (100, 1)  # after so many passes, so many starts go on
+_LLOYD_STEPS = 20
+_PATIENCE = 3  # sizes in a row that may fail to lower BIC
+_SAME = 1e-10  # starts whose bounds are this close are one
+_ROUGH = 1e-6  # a gain for each row below which starts and sizes can be compared
+
+
+def subsample(rows: Sample, random: np.random.Generator) -> Sample:
+    """The rows on which starts are compared: all if they are few, and any that have labels."""
+    if len(rows.X) <= _ROWS:
+        return replace(rows, X=as_floats(rows.X))
+    is_labelled = rows.codes >= 0
+    chance = np.where(is_labelled, _ROWS / max(is_labelled.sum(), 1), _ROWS / len(rows.X))
+    some = rows[np.flatnonzero(random.random(len(rows.X)) < chance)]
+    return replace(some, X=as_floats(some.X))
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The search for the likeliest mixture.
+
+    Attributes
+    ----------
+    rows : Sample
+        All the rows or a subsample, on which starts are made and compared.
+    whole : Sweep or None
+        A pass over all the rows, if `rows` are only some.
+    n_init : int or None
+        The starts that are each run to the end. None races several, and drops those that lag.
+    """
+
+    family: Family
+    rows: Sample
+    whole: Sweep | None
+    random: np.random.Generator
+    n_init: int | None
+    max_iter: int
+    tol: float
+    accelerate: bool
+
+    @cached_property
+    def _points(self) -> Points:
+        return Points(self.family.place(self.rows.X), self.rows.weights)
+
+    def start(self, labels: Integers, count: int) -> Model:
+        """The model of a partition of the rows."""
+        labels = np.where(self.rows.codes >= 0, self.rows.codes, labels)
+        shares = (labels[:, None] == np.arange(count)) * self.rows.row_weights[:, None]
+        return self.family.maximise(self.family.summarise(self.rows.X, shares), None)
+
+    def start_near(self, means: Floats) -> Model:
+        return self.start(self._points.lloyd(self.family.place(means), 0).labels, len(means))
+
+    def first_start(self, count: int) -> Model:
+        return self.start(self._partition(count, 0), count)
+
+    def _partition(self, count: int, number: int) -> Integers:
+        """Lloyd steps find compact clusters, but often the same ones: so some starts take none."""
+        if count == 1:
+            return np.zeros(len(self.rows.X), np.int64)
+        centres = self._points.seed(count, self.random)
+        if known := len(self.rows.classes):
+            labelled = self.rows.codes >= 0
+            means = Moments.of(self._points.X[labelled], self.rows.codes[labelled], known).mean
+            distances = np.square(centres[:, None] - means).sum(axis=2).min(axis=1)
+            centres = np.vstack([means, centres[np.argsort(distances)[known:]]])
+        return self._points.lloyd(centres, 0 if number % 2 else _LLOYD_STEPS).labels
+
+    def best_start(self, count: int) -> Ascent:
+        """The likeliest of the starts, some way up."""
+        starts = self.n_init or _STARTS
+        starts = 1 if count == 1 else min(starts, 2) if count == len(self.rows.classes) else starts
+        if starts == 1:
+            return self.ascent(self.first_start(count))
+        few, field = functools.partial(sweep, self.rows), list[Ascent]()
+        for number in range(starts):
+            model = self.start(self._partition(count, number), count)
+            ascent = Ascent(self.family, few, model, accelerate=self.accelerate)
+            if all(abs(ascent.bound - other.bound) > _SAME for other in field):
+                field.append(ascent)
+        for passes, places in ((self.max_iter, 1),) if self.n_init else _HEATS:
+            if len(field) > places:
+                tol = self.tol if self.n_init else max(self.tol, _ROUGH)
+                for ascent in field:
+                    ascent.run(min(passes, self.max_iter), tol)
+                field = sorted(field, key=lambda ascent: -ascent.bound)[:places]
+        if self.whole is None:
+            return field[0]
+        return self.ascent(field[0].run(min(100, self.max_iter), max(self.tol, _ROUGH)).model)
+
+    def ascent(self, model: Model) -> Ascent:
+        """EM on all the rows."""
+        whole = self.whole or functools.partial(sweep, self.rows)
+        return Ascent(self.family, whole, model, accelerate=self.accelerate)
+
+    def finish(self, ascent: Ascent) -> Ascent:
+        """Run to the end. A component that was small only on the way is let go of its guard."""
+        if ascent.run(self.max_iter, self.tol).model.guarded.any() and ascent.gain < self.tol:
+            freed = self.family.maximise(ascent.statistics, None)
+            if freed.guarded.sum() < ascent.model.guarded.sum():
+                again = self.ascent(freed).run(self.max_iter, self.tol)
+                return again if again.bound > ascent.bound else ascent
+        return ascent
+
+    def best_size(self, sizes: range) -> tuple[Ascent, dict[int, float]]:
+        """The mixture of least BIC, and the BIC of each size that was tried."""
+        ascents, scores = {}, dict[int, float]()
+        for count in sizes:
+            ascent = ascents[count] = self.best_start(count)
+            ascent.run(min(200, self.max_iter), max(self.tol, _ROUGH))
+            n = ascent.statistics.weight.sum()
+            scores[count] = float(
+                self.family.n_parameters(count) * np.log(n) - 2 * n * ascent.bound
+            )
+            best = min(scores, key=scores.__getitem__)
+            if count - best >= _PATIENCE:
+                break
+        return ascents[best], scores
