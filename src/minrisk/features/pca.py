@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.core.arrays import Data, Floats, as_floats
 from minrisk.core.errors import InputError
-from minrisk.core.inputs import Sample, as_matrix, check_sample, require_fitted
+from minrisk.core.inputs import Sample, as_matrix, require_fitted
 from minrisk.core.moments import Moments
 from minrisk.features.projection import Projection, check_components, padded, signs
 from minrisk.geometry.spectrum import principal_axes
@@ -69,7 +69,7 @@ class PCA(Projection):
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Add rows to those seen. Complete rows give what one `fit` to all of them would."""
         more = self.__sklearn_is_fitted__()
-        return self._absorb(check_sample(self, X, None, sample_weight, reset=not more), more=more)
+        return self._absorb(self._unlabelled(X, sample_weight, reset=not more), more=more)
 
     def fit_moments(self, moments: Moments, rows: int | None = None) -> Self:
         """Fit to rows that are summarised already. `rows` counts them, if they had weights."""

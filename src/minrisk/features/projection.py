@@ -16,6 +16,7 @@ from minrisk.core.inputs import (
     LARGEST,
     Sample,
     check_rows,
+    check_weights,
     copies_per_weight,
     incomplete_rows,
 )
@@ -40,6 +41,12 @@ class Transformer(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def _unlabelled(self, X: Data, sample_weight: Data, *, reset: bool = True) -> Sample:
+        """Training rows as one class, without the cost of encoding labels."""
+        rows = check_rows(self, X, reset=reset)
+        codes = np.zeros(len(rows), np.int64)
+        return Sample(rows, codes, np.zeros(1, np.int64), check_weights(sample_weight, len(rows)))
 
     def _forget(self) -> None:
         """So that a refused fit is no fit."""

@@ -37,6 +37,11 @@ _AHEAD = 12  # a group's rows are scattered in memory, so ask for them this many
 @routine
 def _sort_by_group(groups: Indices, weights: Vector, starts: Any, order: Any) -> None:
     """Rows of positive weight by group: those of group k are order[starts[k]:starts[k + 1]]."""
+    if len(starts) == 3 and len(weights) == 0:  # counting into one cell waits on every store
+        starts[1] = len(groups)
+        for i in range(len(groups)):
+            order[i] = i
+        return
     for i in range(len(groups)):
         starts[groups[i] + 2] += len(weights) == 0 or weights[i] > 0
     for k in range(2, len(starts)):
