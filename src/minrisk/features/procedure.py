@@ -1,0 +1,144 @@
+"""A criterion and a search as one procedure, and how well it does on rows that it never saw."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from minrisk.classifiers.gaussian import LinearDiscriminant, NaiveBayes, QuadraticDiscriminant
+from minrisk.core.arrays import Floats, Integers
+from minrisk.core.errors import InputError, listed
+from minrisk.core.folds import Split, make_splits, with_copies
+from minrisk.core.inputs import Sample
+from minrisk.core.progress import steps
+from minrisk.evaluation.scores import HeldOut
+from minrisk.features import criteria, histograms
+from minrisk.features.criterion import Criterion, Features
+from minrisk.features.searches import Search, run_search
+from minrisk.features.wrappers import HeldOutLoss, Judge
+
+# Each criterion, and the classifier that makes the same assumptions.
+CRITERIA: dict[str, tuple[Callable[[Sample, Features], Criterion], Callable[[], Any]]] = {
+    "bhattacharyya": (criteria.Bhattacharyya, QuadraticDiscriminant),
+    "jeffries-matusita": (criteria.JeffriesMatusita, QuadraticDiscriminant),
+    "divergence": (criteria.Divergence, QuadraticDiscriminant),
+    "mahalanobis": (criteria.Mahalanobis, LinearDiscriminant),
+    "trace": (criteria.ScatterTrace, LinearDiscriminant),
+    "wilks": (criteria.Wilks, LinearDiscriminant),
+    "histogram-bhattacharyya": (histograms.HistogramBhattacharyya, NaiveBayes),
+    "histogram-jeffries-matusita": (histograms.HistogramJeffriesMatusita, NaiveBayes),
+    "histogram-divergence": (histograms.HistogramDivergence, NaiveBayes),
+}
+_INNER_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """What came of repeating a search on the training rows of each split.
+
+    Attributes
+    ----------
+    subsets : {size: (splits, size) array}
+    held_out : {size: HeldOut}
+    losses, standard_errors : {size: float}
+        The pooled error, or the cost under a policy.
+    """
+
+    subsets: dict[int, Integers]
+    held_out: dict[int, HeldOut]
+    losses: dict[int, float]
+    standard_errors: dict[int, float]
+
+    @property
+    def size(self) -> int:
+        """The smallest whose loss is within one standard error of the least."""
+        best = min(self.losses, key=self.losses.__getitem__)
+        limit = self.losses[best] + self.standard_errors[best] + 1e-12
+        return min(size for size, loss in self.losses.items() if loss <= limit)
+
+    def frequency(self, size: int, features: int) -> Floats:
+        """The share of splits whose subset of that size has each feature."""
+        chosen = self.subsets[size]
+        return np.bincount(chosen.ravel(), minlength=features) / len(chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class Procedure:
+    """`FeatureSelector` describes the fields."""
+
+    criterion: Any
+    search: str
+    features: Features
+    cv: Any = _INNER_FOLDS
+    budget: float | None = None
+    random_state: Any = 0
+
+    def __post_init__(self) -> None:
+        given = self.criterion
+        is_estimator = hasattr(given, "__sklearn_tags__") and not isinstance(given, type)
+        if not (
+            is_classifier(given) if is_estimator else isinstance(given, str) and given in CRITERIA
+        ):
+            raise InputError(
+                f"criterion must be a classifier or one of {listed(CRITERIA)}, not {given!r}."
+            )
+
+    @property
+    def classifier(self) -> Any:
+        return CRITERIA[self.criterion][1]() if isinstance(self.criterion, str) else self.criterion
+
+    def splits(self, sample: Sample, cv: Any) -> Sequence[Split]:
+        """A splitter or given splits decide for themselves whether copies stay together."""
+        groups = (
+            with_copies(sample.X, sample.groups) if isinstance(cv, str | Real) else sample.groups
+        )
+        y = sample.classes[sample.codes]
+        return make_splits(cv, sample.X, y, sample.codes, groups, self.random_state)
+
+    def criterion_on(self, sample: Sample, cv: Any) -> Criterion:
+        if np.count_nonzero(sample.class_weights) < 2:  # in a fold: every subset scores 0
+            return criteria.ScatterTrace(sample, self.features)
+        if isinstance(self.criterion, str):
+            return CRITERIA[self.criterion][0](sample, self.features)
+        return HeldOutLoss(self.criterion, sample, self.features, self.splits(sample, cv))
+
+    def run(self, sample: Sample, sizes: range) -> Search:
+        return run_search(self.search, self.criterion_on(sample, self.cv), sizes, self.budget)
+
+    def validate(self, sample: Sample, sizes: range, classifier: Any = None) -> Validation:
+        """The searches share one budget. The classifier is by default the criterion's own."""
+        judge = Judge(self.classifier if classifier is None else classifier)
+        splits, subsets, parts = self.splits(sample, self.cv), [], []
+        inner = self.cv if isinstance(self.cv, str | Real) else _INNER_FOLDS
+        for train, test in steps("searches", splits):
+            part = sample[train]
+            is_one_unit = len(np.unique(part.units)) < 2
+            criterion = (
+                criteria.ScatterTrace(part, self.features)
+                if is_one_unit and not isinstance(self.criterion, str)
+                else self.criterion_on(part, inner)
+            )
+            found = run_search(self.search, criterion, sizes, self.budget, 1 / len(splits)).subsets
+            subsets.append(found)
+            parts.append(
+                [
+                    judge.held_out(sample, self.features.columns(found[k]), [(train, test)])
+                    for k in sizes
+                ]
+            )
+        scores = dict(zip(sizes, map(HeldOut.joined, zip(*parts, strict=True)), strict=True))
+        return Validation(
+            {k: np.array([found[k] for found in subsets]) for k in sizes},
+            scores,
+            {k: judge.loss(scores[k], sample) for k in sizes},
+            {k: _standard_error(*judge.losses(scores[k], sample), scores[k].units) for k in sizes},
+        )
+
+
+def _standard_error(losses: Floats, weights: Floats, units: Integers) -> float:
+    """Of a weighted mean, over units that are independent."""
+    deviations = weights * (losses - losses @ weights / weights.sum())
+    return float(np.linalg.norm(np.bincount(units, deviations)) / weights.sum())
