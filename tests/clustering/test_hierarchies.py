@@ -108,7 +108,7 @@ def test_ties_fall_the_same_way_for_any_row_order_shift_and_thread_count(method,
 def test_timestamps_and_extreme_units(method, unit):
     X = np.round(normal(400, 3) * 2**20) / 2**20
     expected = hierarchy.linkage(X, method)
-    assert_allclose(mr.linkage(X + [TIMESTAMP, -TIMESTAMP, 0], method), expected, rtol=1e-10)
+    assert_allclose(mr.linkage(X + TIMESTAMP * np.array([1, -1, 0]), method), expected, rtol=1e-10)
     assert_allclose(mr.linkage(X * unit, method), expected * [1, 1, unit, 1], rtol=1e-10)
 
 

@@ -11,11 +11,14 @@ from minrisk.core.arrays import Floats, Integers
 from minrisk.core.blocks import map_blocks
 from minrisk.geometry.neighbors import NeighborIndex
 from minrisk.kernels.closest import describe_nodes, find_closest
-from minrisk.kernels.merges import join_groups, merge_means
+from minrisk.kernels.means import CENTROID, WARD_CHAIN, WARD_ROUND, merge_means
+from minrisk.kernels.merges import join_groups
+from minrisk.kernels.products import as_panels
 from minrisk.kernels.tile import LANES
 
 Merges = tuple[Integers, Floats]
 _FEW = 256  # clusters, for which rounds and new trees cost more than they save
+_SEARCHES = 40  # for each merge, past which a chain is quicker than rounds
 _NO_LIMITS = np.empty(0)
 
 
@@ -71,42 +74,60 @@ def _centred(points: Floats) -> Floats:
     return np.where(is_exact, moved, points)
 
 
+class _Means:
+    """Clusters as `kernels.means` merges them, each with one of its points as its member."""
+
+    def __init__(self, points: Floats, sizes: Floats, is_ward: bool) -> None:
+        n, self.is_ward = len(points), is_ward
+        self.points, self.members = _centred(points), np.arange(n)
+        self.state = sizes, np.zeros(n), np.arange(n), np.full(n, -1.0)
+
+    def plant_tree(self) -> None:
+        """Drop the clusters that have gone, and put the rest in the order of a new tree."""
+        sizes, costs, closest, seen = self.state
+        alive, places = np.flatnonzero(sizes), np.zeros(len(sizes), np.int64)
+        spans = 0.5 / sizes[alive] if self.is_ward else np.full(len(alive), 0.5)
+        self.tree = _Tree(self.points.take(alive, axis=0), spans)
+        self.points, self.panels = self.tree.points, as_panels(self.tree.points)
+        kept = alive[self.tree.order]
+        places[kept], self.members = np.arange(len(kept)), self.members[kept]
+        seen = np.where(sizes[closest] == seen, seen, -1)
+        self.state = sizes[kept], costs[kept], places[closest[kept]], seen[kept]
+
+    def refresh(self) -> int:
+        """Find a partner for each cluster whose own has changed, and return their number."""
+        sizes, costs, closest, seen = self.state
+        stale = np.flatnonzero((sizes[closest] != seen) & (sizes > 0))
+        self.tree.search(stale, costs, closest)
+        seen[stale] = sizes[closest[stale]]
+        return len(stale)
+
+    def merge(self, plan: int, pairs: Integers, heights: Floats) -> int:
+        count = merge_means(*self.tree.arrays(), self.panels, *self.state, plan, pairs, heights)
+        pairs[:count] = self.members[pairs[:count]]
+        return count
+
+
 def merge_by_means(points: Floats, sizes: Floats, *, is_ward: bool) -> Merges:
     """Centroid linkage, in the order of its merges, or Ward's in no order.
 
-    Ward's merges many pairs a round, between searches that all threads share. Merges blunt the
-    tree, so it is built again whenever a third of the clusters have gone.
+    Ward's goes in rounds, whose searches all threads share, for as long as they merge many pairs.
+    Merges blunt the tree, so it is planted again whenever a third of the clusters have gone.
     """
     n, done = len(points), 0
-    pairs, heights = room_for_merges(n)
-    members, costs, closest, seen = np.arange(n), np.zeros(n), np.arange(n), np.full(n, -1.0)
-    points, alive = _centred(points), np.arange(n)
-    while done < n - 1:
-        tree = _Tree(points[alive], 0.5 / sizes[alive] if is_ward else np.full(len(alive), 0.5))
-        kept, places = alive[tree.order], np.zeros(len(sizes), np.int64)
-        places[kept] = np.arange(len(kept))
-        seen = np.where(sizes[closest] == seen, seen, -1)[kept]
-        members, sizes, costs, closest = (
-            members[kept],
-            sizes[kept],
-            costs[kept],
-            places[closest[kept]],
-        )
-        first, stop = done, n - 1 if len(kept) <= _FEW else done + len(kept) // 3
-        in_order = False
-        while done < stop:
-            if is_ward or done == 0:
-                stale = np.flatnonzero((sizes[closest] != seen) & (sizes > 0))
-                tree.search(stale, costs, closest)
-                seen[stale] = sizes[closest[stale]]
-            in_order = in_order or not is_ward or len(kept) <= _FEW
-            end = stop if in_order else n - 1
-            state = sizes, costs, closest, seen
-            count = merge_means(
-                *tree.arrays(), *state, is_ward, in_order, pairs[done:end], heights[done:]
-            )
-            in_order = count * _FEW < len(kept)
+    clusters, (pairs, heights) = _Means(points, sizes, is_ward), room_for_merges(n)
+    while (left := n - done) > 1:
+        clusters.plant_tree()
+        stop = done + left // 3 if left > _FEW else n - 1
+        if done == 0:
+            clusters.refresh()
+        while is_ward and left > _FEW and done < stop:
+            searches = clusters.refresh()
+            count = clusters.merge(WARD_ROUND, pairs[done:], heights[done:])
             done += count
-        pairs[first:done] = members[pairs[first:done]]
-        points, alive = tree.points, np.flatnonzero(sizes)
+            if count < max(searches / _SEARCHES, left / _FEW):
+                break
+        if done < stop:
+            plan = WARD_CHAIN if is_ward else CENTROID
+            done += clusters.merge(plan, pairs[done:stop], heights[done:stop])
     return pairs, np.sqrt(heights)

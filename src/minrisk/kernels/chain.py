@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from minrisk.kernels.closest import distances_to_panel
 from minrisk.kernels.compiler import (
     Matrix,
     OutIndexMatrix,
@@ -24,7 +25,6 @@ from minrisk.kernels.tile import (
     ROWS,
     at_least,
     filled,
-    fma,
     largest_lane,
     load,
     not_above,
@@ -51,14 +51,9 @@ def fill_distances(panels: Stack, X: Matrix, out: OutMatrix) -> None:
 
 @routine
 def _measure(panels: Stack, point: int, row: Any) -> None:
-    d = panels.shape[1]
     own = panels[point // LANES, :, point % LANES]
     for p in range(len(panels)):
-        total = filled(0.0)
-        for j in range(d):
-            gap = load(panels, (p * d + j) * LANES) - own[np.uint64(j)]
-            total = fma(gap, gap, total)
-        store(row, p * LANES, sqrt(total))
+        store(row, p * LANES, sqrt(distances_to_panel(own, panels, p)))
 
 
 @inline

@@ -1,4 +1,4 @@
-"""Each cluster's closest other cluster, found in a k-d tree for a panel of them at a time.
+"""Each cluster's closest other cluster, found in a k-d tree for a panel of them or for one.
 
 Points are in the tree's order. Joining points a and b costs |a - b|^2 / (spans[a] + spans[b]):
 with spans of 1/2 that is their squared distance, and with 1 / (2 size) it is Ward's criterion.
@@ -16,6 +16,7 @@ from minrisk.kernels.compiler import (
     Matrix,
     OutIndices,
     OutVector,
+    Stack,
     Vector,
     inline,
     kernel,
@@ -31,16 +32,15 @@ from minrisk.kernels.tile import (
     filled,
     fma,
     load,
+    load_first,
     lowest_bit,
     not_above,
     store,
 )
-from minrisk.kernels.tree import DEPTH
+from minrisk.kernels.tree import DEPTH, distance_to_box
 
 # Where the rows of a search's work space start. The panel of queries comes last.
 _COST, _SPAN, _GROUP, _SPILL, _PANEL = (row * LANES for row in (0, 1, 2, 3, 3 + ROWS))
-WORK_SPACE = _PANEL + 8
-PLACES = LANES + DEPTH + 2
 
 
 @inline
@@ -87,12 +87,24 @@ def _compare(tree: Any, first: int, stop: int, work: Any, found: Any) -> None:
                     work[_COST + lane], found[lane] = cost, point
 
 
-@routine
-def search_panel(tree: Any, queries: Any, work: Any, found: Any) -> None:
-    """Lower each query's cost, `work[lane]`, to its least, and put that point in `found[lane]`.
+@inline
+def _opens(tree: Any, node: int, small: int, guide: int, waiting: Any) -> bool:
+    """Put a node's children in waiting, the one nearer the guide last, unless the node is small.
 
-    `work` has WORK_SPACE + d LANES values, and `found` has PLACES, where -1 means none was cheaper.
+    The more columns there are, the less a small box rules out.
     """
+    points, nodes, boxes = tree[0], tree[3], tree[4]
+    left = nodes[node, 3]
+    if left == 0 or nodes[node, 1] - nodes[node, 0] <= small:
+        return False
+    is_right = points[guide, nodes[node, 2]] >= boxes[node, -1]
+    waiting[0], waiting[1] = left + 1 - is_right, left + is_right
+    return True
+
+
+@routine
+def _search_panel(tree: Any, queries: Any, work: Any, found: Any, waiting: Any) -> None:
+    """Lower each query's cost, `work[lane]`, and put its partner in `found[lane]`, or else -1."""
     points, spans, groups, nodes, boxes, node_spans, node_groups = tree
     n, d = points.shape
     for lane in range(LANES):
@@ -106,21 +118,55 @@ def search_panel(tree: Any, queries: Any, work: Any, found: Any) -> None:
     for query in queries:  # points next in order are near, so the descent starts with good bounds
         first, done = max(done, query - ROWS // 2), min(n, max(done, query + ROWS // 2))
         _compare(tree, first, done, work, found)
-    guide, waiting, pending = queries[len(queries) // 2], found[LANES:], 1
-    waiting[0] = 0
+    guide, waiting[0], pending = queries[len(queries) // 2], 0, 1
     while pending:
         pending -= 1
         node = waiting[pending]
         within = not_above(_distances_to_box(boxes, node, work), _reach(work, node_spans[node]))
         if not within & _strangers(work, node_groups[node]):
             continue
-        first, stop, axis, left = nodes[node, 0], nodes[node, 1], nodes[node, 2], nodes[node, 3]
-        if left == 0 or stop - first <= 4 * d:  # with many columns, small boxes rule little out
-            _compare(tree, first, stop, work, found)
+        if _opens(tree, node, 4 * d, guide, waiting[pending:]):
+            pending += 2
+        else:
+            _compare(tree, nodes[node, 0], nodes[node, 1], work, found)
+
+
+@inline
+def distances_to_panel(point: Any, panels: Stack, p: int) -> Tile:
+    """Squared distances from one point to each lane of a panel."""
+    d, total = len(point), filled(0.0)
+    for j in range(d):
+        gap = load(panels, (p * d + j) * LANES) - point[np.uint64(j)]
+        total = fma(gap, gap, total)
+    return total
+
+
+@routine
+def search_one(tree: Any, panels: Stack, query: int, waiting: Any, spill: Any) -> tuple[float, int]:
+    """One point's least cost to any other, and that partner. `panels` hold the points too."""
+    points, spans, _, nodes, boxes, node_spans, _ = tree
+    (n, d), own, span = points.shape, points[query], spans[query]
+    least, partner, waiting[0], pending = np.inf, -1, 0, 1
+    while pending:
+        pending -= 1
+        node = waiting[pending]
+        if distance_to_box(boxes, node, points, query) > least * (span + node_spans[node]):
             continue
-        is_right = points[guide, axis] >= boxes[node, 2 * d]
-        waiting[pending], waiting[pending + 1] = left + 1 - is_right, left + is_right
-        pending += 2
+        if _opens(tree, node, 24 * d, query, waiting[pending:]):
+            pending += 2
+            continue
+        for p in range(nodes[node, 0] // LANES, (nodes[node, 1] - 1) // LANES + 1):
+            first, distances = p * LANES, distances_to_panel(own, panels, p)
+            joint = load_first(spans, first, n - first) + span
+            mask = not_above(distances, joint * least)
+            if mask:
+                store(spill, 0, distances / joint)
+            while mask:
+                lane = lowest_bit(mask)
+                mask &= mask - 1
+                if spill[lane] < least and first + lane != query and first + lane < n:
+                    least, partner = spill[lane], first + lane
+    return least, partner
 
 
 @kernel
@@ -142,13 +188,14 @@ def find_closest(
     `limits`, by group, fall as partners are found. They may be empty.
     """
     tree = points, spans, groups, nodes, boxes, node_spans, node_groups
-    space, found = np.empty(WORK_SPACE + points.shape[1] * LANES), np.empty(PLACES, np.int64)
+    space, found = np.empty(_PANEL + points.shape[1] * LANES + 8), np.empty(LANES, np.int64)
+    waiting = np.empty(DEPTH + 2, np.int64)
     work = space[line_start(space) :]
     for first in range(0, len(queries), LANES):
         panel = queries[first : first + LANES]
         for lane, query in enumerate(panel):
             work[lane] = limits[groups[query]] if len(limits) else np.inf
-        search_panel(tree, panel, work, found)
+        _search_panel(tree, panel, work, found, waiting)
         for lane, query in enumerate(panel):
             costs[query], closest[query] = work[lane], found[lane]
             if len(limits):

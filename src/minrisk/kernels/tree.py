@@ -107,7 +107,7 @@ def build_tree(
 
 
 @inline
-def _distance_to_box(boxes: Matrix, node: int, queries: Matrix, query: int) -> float:
+def distance_to_box(boxes: Matrix, node: int, queries: Matrix, query: int) -> float:
     d, total = queries.shape[1], 0.0
     for j in range(d):
         gap = max(boxes[node, j] - queries[query, j], queries[query, j] - boxes[node, d + j], 0.0)
@@ -139,7 +139,7 @@ def search_tree(
         while pending:
             pending -= 1
             node, reach = waiting[pending], distances[query, -1] * slack
-            if bounds[pending] > reach or _distance_to_box(boxes, node, queries, query) > reach:
+            if bounds[pending] > reach or distance_to_box(boxes, node, queries, query) > reach:
                 continue
             while nodes[node, 3]:
                 gap = queries[query, nodes[node, 2]] - boxes[node, 2 * d]
