@@ -54,7 +54,7 @@ def test_offsets_and_units_go_into_a_name_that_is_the_formula(rule):
 
 
 @pytest.mark.parametrize("form", [np.exp, np.round, np.sign])
-@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.9, 0.1], [0.2] * 5])
+@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.9, 0.1], [0.1] * 10])
 def test_noise_seldom_gives_a_formula(form, shares):
     random, finds = np.random.default_rng(0), 0
     for _ in range(10):

@@ -98,7 +98,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[
             raise InputError("The moments must be those of some complete rows, with full scatter.")
         self._forget()
         self.n_features_in_ = moments.mean.shape[1]
-        return self._adopt(moments, None, int(moments.weight.sum()) if rows is None else rows)
+        return self._adopt(moments, None, rows or max(1, int(moments.weight.sum())))
 
     def _adopt(self, moments: Moments, kept: Sample | None, rows: int) -> Self:
         copies = copies_per_weight(moments.weight, rows)

@@ -53,12 +53,15 @@ class Combinations:
 
     def __call__(self, X: Numbers) -> Floats:
         """The values (n, m). One that is undefined, or too large to square, is missing."""
+        values = np.empty((len(self.kinds), len(X)))
         with np.errstate(all="ignore"):
-            a, b = (
-                (X[:, self.columns[:, j]] - self.centres[:, j]) / self.scales[:, j] for j in (0, 1)
-            )
-            values = np.choose(self.kinds, [a / b, a * b, a * a + b * b])
-        return np.where(np.abs(values) <= LARGEST, values, np.nan)
+            for out, kind, *operands in zip(values, *vars(self).values(), strict=True):
+                a, b = (
+                    (X[:, j] - centre) / scale for j, centre, scale in zip(*operands, strict=True)
+                )
+                out[:] = a / b if kind == RATIO else a * b if kind == PRODUCT else a * a + b * b
+                out[np.abs(out) > LARGEST] = np.nan
+        return values.T
 
     def names(self, columns: Labels) -> list[str]:
         terms = np.vectorize(_term, [object])(columns[self.columns], self.centres, self.scales)
@@ -121,13 +124,37 @@ def _standard_error(sample: Sample) -> float:
     return float(np.sqrt(0.5 / (counts.sum() - counts @ counts / counts.sum())))
 
 
+def _search(sample: Sample) -> tuple[Combinations, Floats, Floats]:
+    """The formulas that gain beyond chance, best first; their separations, and their parts'."""
+    tried, X = _candidates(sample), np.asfortranarray(sample.X, np.float64)
+
+    def separations(chosen: Integers, labelled: Sample) -> Floats:
+        if not len(chosen):
+            return np.empty(0)
+        return in_batches(lambda i: _separations(tried[i](X), labelled), chosen, 2**17 / len(X))
+
+    parts = _separations(X, sample)[tried.columns].max(axis=1)
+    scores, error = separations(np.arange(len(parts)), sample), _standard_error(sample)
+    gains, chance = scores - parts, -ndtri(_CHANCE / max(1, len(parts))) * error
+    pair = np.unique(np.sort(tried.columns), axis=0, return_inverse=True)[1]
+    greatest = np.zeros(len(gains))
+    np.maximum.at(greatest, pair, gains)
+    good = np.flatnonzero((gains > chance) & (gains >= greatest[pair] - error))
+    plainest = good[np.unique(pair[good], return_index=True)[1]]
+    # Columns of few values have formulas of more, and more bins separate even random labels.
+    shuffled = sample[np.random.default_rng(0).permutation(len(X))]
+    best = plainest[scores[plainest] - separations(plainest, shuffled) > chance]
+    best = best[np.argsort(-gains[best].round(10), kind="stable")]
+    return tried[best], scores[best], parts[best]
+
+
 class RedesignedFeatures(Transformer):
     """Adds ratios, products and sums of squares of two columns that beat both of their parts.
 
     A feature's separation is the Jeffries-Matusita distance between the classes' histograms, from
     0 to sqrt(2). A formula is kept if it gains more than the best of so many would by chance, so
-    there may be none. Each pair of columns gives one at most. The search looks at about 10,000
-    rows, and takes up to 200 columns.
+    there may be none. Each pair of columns gives one at most: the plainest that is near its best.
+    The search looks at about 10,000 rows, and takes up to 200 columns.
 
     Parameters
     ----------
@@ -172,17 +199,10 @@ class RedesignedFeatures(Transformer):
             raise InputError("There is only one class, so there is nothing to separate.")
         used = np.flatnonzero(sample.row_weights)
         sample = sample[used[stratified_subset(sample.codes[used], _SEARCHED_ROWS, 0)]]
-        tried = _candidates(sample)
-        parts, scores = _separations(sample.X, sample)[tried.columns].max(axis=1), np.empty(0)
-        if count := len(parts):
-            size = 2**17 / len(sample.X)
-            scores = in_batches(
-                lambda i: _separations(tried[i](sample.X), sample), np.arange(count), size
-            )
-        best = _best_of_pairs(tried.columns, scores - parts, _standard_error(sample))[:most]
-        self.separations_, self.part_separations_ = scores[best], parts[best]
-        self.passed_ = np.setdiff1d(np.arange(d), tried.columns[best] if self.drop_parts else [])
-        self.combinations_ = tried[best]
+        found, scores, parts = _search(sample)
+        self.combinations_ = kept = found[:most]
+        self.separations_, self.part_separations_ = scores[:most], parts[:most]
+        self.passed_ = np.setdiff1d(np.arange(d), kept.columns if self.drop_parts else [])
         return self
 
     def transform(self, X: Data) -> Floats:
@@ -220,14 +240,3 @@ class RedesignedFeatures(Transformer):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-
-def _best_of_pairs(columns: Integers, gains: Floats, error: float) -> Integers:
-    """The formulas that gain beyond chance, best first. A pair gets its plainest near its best."""
-    pair = np.unique(np.sort(columns), axis=0, return_inverse=True)[1]
-    greatest = np.zeros(len(gains))
-    np.maximum.at(greatest, pair, gains)
-    chance = -ndtri(_CHANCE / max(1, len(gains))) * error
-    good = np.flatnonzero((gains > chance) & (gains >= greatest[pair] - error))
-    plainest = good[np.unique(pair[good], return_index=True)[1]]
-    return plainest[np.argsort(-gains[plainest].round(10), kind="stable")]
