@@ -7,8 +7,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from minrisk.core.errors import InputError
+from minrisk.files.dialect import Dialect
 from minrisk.files.output import replacing, write_table
-from minrisk.files.tables import Dialect, read
+from minrisk.files.tables import read
 
 
 def written(frame, dialect=None):
@@ -59,7 +60,8 @@ def test_permissions_links_and_pipes_are_kept(tmp_path):
 def test_dialects(tmp_path):
     frame = pl.DataFrame({"x": [1.5, None], "class": ["a;b", "c"]})
     assert written(frame, Dialect(";", ",")) == 'x;class\n1,5;"a;b"\n;c\n'
-    assert written(frame, Dialect(" ", ",")) == written(frame) == "x,class\n1.5,a;b\n,c\n"
+    assert written(frame, Dialect(" ", ",")) == written(frame, Dialect(";", ","))
+    assert written(frame, Dialect(" ")) == written(frame) == "x,class\n1.5,a;b\n,c\n"
     write_table(frame, tmp_path / "out.csv", Dialect(",", ","))
     assert_frame_equal(read(tmp_path / "out.csv"), frame)
 

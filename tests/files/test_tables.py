@@ -2,7 +2,6 @@ import csv
 import gzip
 import io
 import re
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,7 +9,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from minrisk.core.errors import InputError
-from minrisk.files.tables import Dialect, open_table, read
+from minrisk.files.dialect import Dialect
+from minrisk.files.tables import open_table, read
+
+from datasets import shared
 
 CLEAN = "size,mass,class\n1.5,3750,a\n2.25,3800,b\n-0.5,950,a\n4.0,1200,b\n3.5,4100,a\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -63,7 +65,7 @@ NOTED = {
     "padded details": ("Rows,5,\nOperator,Kim,\n,,\n" + CLEAN, "line 2 above"),
     "comments": ("# by Kim, in May, indoors\n" + CLEAN, "line 1 above"),
     "groups": ("body,body,label\n" + CLEAN, "line 1 above"),
-    "units": (f"{HEADER}\nmm,g,\n{BODY}", "units on line 2"),
+    "units": (f"{HEADER}\nmm,g,\n{BODY}", "line 2 as units"),
     "totals": (CLEAN + "Total,13800,\n", "line 7 below"),
     "remark": (CLEAN + "\nMeasured by Kim\n", "line 8 below"),
     "fence": (f"```csv\n{CLEAN}```\n", "line 8 below"),
@@ -142,7 +144,7 @@ def test_header_and_rows(saved, content, names, height):
         ('a,b\n"1,234",1\n"2,500",2\n', "line 2, column 'a': '1,234'.*decimal="),
         ("a;b\n1.234;1\n950;2\n", "'1.234'.*decimal="),
         ("a;b\n0,5;1.234\n1,5;0.567\n2,5;2.000\n", "'1.234'.*decimal="),
-        (b"PK\x03\x04\0\0", "Save the table as CSV"),
+        (b"PK\x03\x04\0\0", "not a workbook"),
         (b"PAR1\x15\x04", "Parquet"),
         ("% data\n@RELATION r\n", "ARFF"),
         (bytes(range(256)), "not a text file"),
@@ -181,6 +183,89 @@ def test_encodings(saved, word, encoding):
     assert read(saved(CLEAN.replace("size", word).encode(encoding))).columns[0] == word
 
 
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        ("crème", "cp1252"),
+        ("año", "cp1252"),
+        ("rød", "cp1252"),
+        ("µm", "cp1252"),
+        ("długość", "cp1250"),
+        ("вес", "cp1251"),
+    ],
+)
+def test_one_accented_word_among_many_numbers(saved, word, encoding):
+    assert (
+        read(saved((CLEAN.replace("size", word) + BODY * 500).encode(encoding))).columns[0] == word
+    )
+
+
+def test_options_for_the_other_guesses(saved):
+    assert (
+        read(saved(CLEAN.replace("size", "長さ").encode("cp932")), encoding="cp932").columns[0]
+        == "長さ"
+    )
+    assert_frame_equal(read(saved('a,"b\nc;d;e;f\n' + CLEAN), skip=2), EXPECTED)
+    assert_frame_equal(read(saved(CLEAN + "2.15,2760,\n"), footer=1), EXPECTED)
+    assert_frame_equal(read(saved(f"{HEADER}\n1,1,-\n{BODY}"), units=True), EXPECTED)
+    assert read(saved("id,x\na,3\nb,4\nc,5\nTotal,4\n"), footer=0).height == 4
+    with pytest.raises(InputError, match="line 2, column 'size': 'mm'"):
+        read(saved(f"{HEADER}\nmm,g,\n{BODY}"), units=False)
+    for options in (
+        {"skip": -1},
+        {"skip": 99},
+        {"footer": 99},
+        {"encoding": "x"},
+        {"encoding": "hex"},
+    ):
+        with pytest.raises(InputError):
+            read(saved(CLEAN), **options)
+
+
+def test_one_line_says_what_was_read(saved):
+    notes, path = [], saved(("Größe\n\n" + EUROPEAN + "Total;13800;\n").encode("cp1252"))
+    read(path, notes=notes)
+    form = "separator ';', decimal mark ',', cp1252, 3 lines skipped"
+    assert notes[0] == f"Read 5 rows and 3 columns from {path} ({form})."
+
+
+LOW = "id;a;b;c\n1;<0,05;4;<1\n2;n.d.;ND;<1\n3;< 0,2;6;<1\n4;1,5;NA;<1\n"
+
+
+@pytest.mark.parametrize(
+    ("how", "a", "b", "c"),
+    [
+        ("half", [0.025, 0.025, 0.1, 1.5], [4, 2, 6, None], [0.5] * 4),
+        ("zero", [0, 0, 0, 1.5], [4, 0, 6, None], [0] * 4),
+        ("missing", [None, None, None, 1.5], [4, None, 6, None], [None] * 4),
+    ],
+)
+def test_cells_below_a_limit(saved, how, a, b, c):
+    with pytest.raises(InputError, match=r"line 2, column 'a': '<0,05' may mean low.*below_limit"):
+        read(saved(LOW))
+    notes = []
+    frame = read(saved(LOW), below_limit=how, notes=notes)
+    assert [frame[name].to_list() for name in "abc"] == [a, b, c]
+    assert f"below a detection limit as {how}" in " ".join(notes)
+
+
+def test_filling_down_carries_the_specimen_and_no_measurement(saved):
+    frame = read(saved("id,class,x\ns1,a,1\n,,\n,,2\ns2,b,\n,,4\n"), fill_down="class")
+    assert frame.rows() == [("s1", "a", 1), ("s1", "a", 2), ("s2", "b", None), ("s2", "b", 4)]
+
+
+def test_long_codes_keep_their_digits(saved):
+    codes = [str(10**20 + k) for k in range(3)]
+    assert read(saved("id,x\n" + "".join(f"{c},1\n" for c in codes)))["id"].to_list() == codes
+
+
+def test_limits(saved):
+    with pytest.raises(InputError, match="line 4 has a cell of more than 100,000"):
+        read(saved(CLEAN.replace("950,a", "950," + "a" * 100_001)))
+    with pytest.raises(InputError, match="has 200,001 columns"):
+        read(saved("1," * 200_000 + "1\n"), separator=",")
+
+
 def test_an_accent_on_the_last_line_of_a_long_file(saved):
     path = saved((CLEAN + BODY * 5000 + "1,2,café\n").encode("cp1252"))
     assert read(path)["class"][-1] == "café"
@@ -205,7 +290,7 @@ def test_types_and_missing_markers(saved):
     }
     assert table.typed().dtypes[:2] == [pl.Int64, pl.Float64]
     assert table.typed(["x"])["x"].to_list() == ["?", "2,0", "inf", "1"]
-    assert "3 cells" in table.notes[0]
+    assert "4 cells" in table.notes[0]
 
 
 def test_labels_keep_their_words(saved):
@@ -281,14 +366,14 @@ def test_damaged_files_give_a_table_or_an_input_error(saved, seed):
         ("wild/ozone.txt", (112, 14), 0),
         ("wild/ozoneNA.csv", (112, 12), 292),
         ("wild/seeds_dataset.txt", (210, 8), 0),
+        ("wild/BreastTissue.xls", (106, 11), 0),
         ("course-1.txt", (300, 5), 0),
+        ("course-2.txt", (300, 4), 0),
+        ("course-3.txt", (400, 5), 0),
         ("german-loss.csv", (2, 3), 0),
     ],
 )
 def test_real_files(name, shape, missing):
-    path = Path(__file__).parents[3] / "shared" / "data" / name
-    if not path.exists():
-        pytest.skip("the real data sets in ../shared/data are absent")
-    frame = read(path)
+    frame = read(shared(name))
     assert (frame.shape, sum(frame.null_count().row(0))) == (shape, missing)
     assert frame.dtypes.count(pl.String) <= 2

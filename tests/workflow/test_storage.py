@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
 import minrisk as mr
+from minrisk.workflow.storage import _checksum
 
 from datasets import PENGUINS, blobs
 
@@ -19,13 +20,15 @@ def content(tmp_path_factory):
     return path.read_bytes()
 
 
-def edited(content, path, change=lambda document: None, members=None):
+def edited(content, path, change=lambda document: None, members=None, resealed=True):
     with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(path, "w") as new:
         document = json.loads(old.read("rule.json"))
         change(document)
-        replaced = {"rule.json": json.dumps(document)} | (members or {})
-        for name in old.namelist():
-            new.writestr(name, replaced.get(name) or old.read(name))
+        for name in old.namelist()[:-1]:
+            new.writestr(name, (members or {}).get(name) or old.read(name))
+        if resealed:
+            document["checksum"] = _checksum(document["content"], new)
+        new.writestr("rule.json", json.dumps(document))
     return path
 
 
@@ -37,7 +40,7 @@ def npy(array):
 
 def test_the_file_is_json_and_plain_arrays(content):
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        first, *arrays = archive.namelist()
+        *arrays, first = archive.namelist()
         assert json.loads(archive.read(first))["version"] == 1
         assert all(np.load(archive.open(name), allow_pickle=False).size for name in arrays)
 
@@ -112,10 +115,35 @@ def test_a_changed_byte_is_refused_or_harmless(content, tmp_path):
 
 def test_an_array_of_the_wrong_shape_is_refused_on_loading(content, tmp_path):
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        arrays = {name: np.load(archive.open(name)) for name in archive.namelist()[1:]}
+        arrays = {name: np.load(archive.open(name)) for name in archive.namelist()[:-1]}
     for name, array in arrays.items():
         with pytest.raises(mr.InputError, match="damaged"):
             mr.load(edited(content, tmp_path / "rule", members={name: npy(array[..., 1:])}))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_edit_is_refused_on_loading(content, tmp_path, seed):
+    random = np.random.default_rng(seed)
+
+    def change(document):
+        holder, key = document, "content"
+        while isinstance(holder[key], dict | list) and holder[key] and random.random() < 0.9:
+            holder = holder[key]
+            keys = list(holder) if isinstance(holder, dict) else range(len(holder))
+            key = keys[random.integers(len(keys))]
+        holder[key] = [-7, "x", [[]], {"a": 1}, 1e300][seed % 5]
+
+    with pytest.raises(mr.InputError, match="edited or damaged"):
+        mr.load(edited(content, tmp_path / "rule", change, resealed=False))
+
+
+def test_zipping_anew_is_harmless_but_a_swollen_file_is_refused(content, tmp_path):
+    path = edited(content, tmp_path / "rule", resealed=False)
+    assert mr.load(path).rows == 344
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("padding", bytes(10**8))
+    with pytest.raises(mr.InputError, match="unpacks to more"):
+        mr.load(path)
 
 
 def test_what_cannot_be_saved_leaves_no_file(tmp_path):

@@ -19,6 +19,9 @@ def run(command: str, given: Options) -> None:
     except InputError as error:
         terminal.fail(str(error))
         raise typer.Exit(2) from None
+    except MemoryError:
+        terminal.fail("There is not enough memory. Use fewer rows or columns.")
+        raise typer.Exit(2) from None
     except BrokenPipeError:  # the reader has seen enough, as `head` does
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:

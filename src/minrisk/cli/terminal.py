@@ -59,7 +59,7 @@ def showing_progress() -> Iterator[None]:
     """Bars on a terminal; elsewhere a line every few seconds."""
     console = Console(stderr=True)
     columns = (
-        TextColumn("{task.description}"),
+        TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeElapsedColumn(),

@@ -20,9 +20,14 @@ MISSING_NUMBER = [
     *("None", "none", "Null", "missing", "Missing"),
 ]
 PADDING = " \t\n\0\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\ufeff"
+BELOW_LIMIT = (
+    r"(?i)^((<=?|≤) ?([0-9.,][0-9.,e+-]*|[lm]?[od]?[dlq])|n\.? ?d\.?|b\.?d\.?l\.?|lo[dq])$"
+)
 OTHER_MARK = {".": ",", ",": "."}
 
 _GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
+# Leading zeros, or more digits than a number can keep.
+_CODE = "^(0[0-9]+|[0-9]{19,})$"
 _BLOCK_CELLS = 1 << 20
 
 
@@ -54,55 +59,103 @@ def stacked(cells: pl.DataFrame) -> Iterator[tuple[list[str], pl.Series]]:
     for start in range(0, len(columns), step):
         block = columns[start : start + step]
         text = pl.concat(block).rechunk() if step > 1 else block[0]
-        yield (
-            [column.name for column in block],
-            text.alias(""),
-        )
+        yield [column.name for column in block], text.alias("")
+
+
+def unstacked(cells: pl.Series, names: list[str]) -> list[pl.Series]:
+    height = len(cells) // len(names)
+    return [cells.slice(j * height, height).alias(name) for j, name in enumerate(names)]
+
+
+def tidied(text: pl.Series) -> pl.Series:
+    """Cells without their padding, and null where nothing else is there."""
+    text = text.str.strip_chars(PADDING)
+    is_empty = (text == "").fill_null(False)
+    return text.set(is_empty, None) if is_empty.any() else text
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True)
 class Column:
-    """A typed column, with its counts of missing markers and of stray texts among numbers."""
+    """A typed column, with its count of stray texts among numbers.
+
+    `lows` cells were below a detection limit, and were read as `low` says.
+    """
 
     values: pl.Series
-    markers: int = 0
     strays: int = 0
+    lows: int = 0
+    low: str = ""
 
 
-def type_columns(cells: pl.DataFrame, decimal: str = ".") -> Iterator[Column]:
+def type_columns(
+    cells: pl.DataFrame, decimal: str = ".", below_limit: str | None = None
+) -> Iterator[Column]:
     """Each String column as whole numbers, real numbers or text."""
     for names, text in stacked(cells):
-        yield from _type_block(names, text, decimal)
+        yield from _type_block(names, text, decimal, below_limit)
 
 
-def _type_block(names: list[str], text: pl.Series, decimal: str) -> Iterator[Column]:
+def _type_block(
+    names: list[str], text: pl.Series, decimal: str, below_limit: str | None
+) -> Iterator[Column]:
     def count(mask: pl.Series) -> NDArray[np.intp]:
         if len(names) == 1:
             return np.array([mask.sum()], np.intp)
         return np.asarray(mask.fill_null(False).to_numpy().reshape(len(names), -1).sum(axis=1))
 
     plain, real = parse(text, decimal)
-    whole = plain.cast(pl.Int64, strict=False)
-    words = text
+    words, lows = text, np.zeros(len(names), np.intp)
     if real.null_count() > text.null_count():
-        words, plain = _without(text, MISSING), _without(plain, MISSING_NUMBER)
+        words = _without(text, MISSING)
+        if real.count() or below_limit:
+            plain, lows = _without(plain, MISSING_NUMBER), count(text.str.contains(BELOW_LIMIT))
+        else:  # only words, which are spared those passes
+            plain = words
 
-    filled, present = count(text.is_not_null()), count(plain.is_not_null())
-    reals, wholes = count(real.is_not_null()), count(whole.is_not_null())
-    is_code = (wholes == reals) & (wholes > 0)
+    whole = plain.cast(pl.Int64, strict=False) if real.count() else real
+    present, reals, wholes = (count(cells.is_not_null()) for cells in (plain, real, whole))
+    is_code = (wholes > 0) | (count(real >= 1e18) > 0)
     if is_code.any():
-        is_code &= count(text.str.contains("^0[0-9]+$")) > 0
-    is_numeric = ((2 * reals > present) & ~is_code) | (count(words.is_not_null()) == 0)
+        is_code &= count(text.str.contains(_CODE)) > 0
+    if is_code.any():
+        is_code &= count(text.str.contains("^[+-]?[0-9]+$")) == reals
+    is_numeric = (2 * (reals + lows) > present) & ~is_code
+    is_numeric &= (reals > 0) | ((lows == present) & bool(below_limit))
+    is_numeric |= count(words.is_not_null()) == 0
 
     height = len(text) // len(names)
     for j, name in enumerate(names):
-        if not is_numeric[j]:
-            yield Column(words.slice(j * height, height).alias(name))
-            continue
-        strays = int(present[j] - reals[j])
+        strays = int(present[j] - reals[j]) if is_numeric[j] else 0
         source = plain if strays else whole if 0 < wholes[j] == reals[j] else real
-        values = source.slice(j * height, height).alias(name)
-        yield Column(values, int(filled[j] - present[j]), strays)
+        values = (source if is_numeric[j] else words).slice(j * height, height).alias(name)
+        if strays and lows[j] and below_limit:
+            yield _with_lows(values, decimal, below_limit)
+        else:
+            yield Column(values, strays)
+
+
+def _with_lows(plain: pl.Series, decimal: str, below_limit: str) -> Column:
+    """Give a value to cells such as <0.05. One such as n.d. takes the least limit or value."""
+    is_low = plain.str.contains(BELOW_LIMIT).fill_null(False)
+    values = plain.cast(pl.Float64, strict=False)
+    limits = parse(plain.str.strip_chars_start("<=≤ ").set(~is_low, None), decimal)[1]
+    least = (limits if limits.count() else values.filter(values > 0)).min()
+    low, lows = "missing", pl.repeat(None, len(plain), dtype=pl.Float64, eager=True)
+    if below_limit == "zero":
+        low, lows = "zero", lows.fill_null(0)
+    elif below_limit == "half" and least is None:
+        return Column(plain, plain.count() - values.count())
+    elif below_limit == "half":
+        low = "half the limit" if limits.count() else "half the column's least value"
+        lows = limits.fill_null(least) / 2
+    plain = lows.cast(pl.String).zip_with(is_low, plain).alias(plain.name)
+    values = plain.cast(pl.Float64, strict=False)
+    strays = plain.count() - values.count()
+    return Column(plain if strays else values, strays, int(is_low.sum()), low)
 
 
 def _without(text: pl.Series, markers: list[str]) -> pl.Series:
@@ -118,14 +171,16 @@ def numbers(column: pl.Series) -> pl.Series:
     if values.null_count() > text.null_count():
         row = (values.is_null() & text.is_not_null()).arg_true()[0]
         problem = f"{text[row][:60]!r} is not a number. Correct it, or empty the cell."
+        if text.str.contains(BELOW_LIMIT)[row]:
+            problem = (
+                f"{text[row][:60]!r} may mean low rather than missing. Say what it stands for with "
+                "below_limit='half' (of a limit written as <0.05), 'zero' or 'missing'."
+            )
         raise CellError(row, column.name, problem)
     return values.fill_nan(None)
 
 
 def is_mostly_numbers(column: pl.Series) -> bool:
     """Whether over half of the cells that are not missing are numbers, and not codes like 007."""
-    text = _without(column.str.strip_chars(PADDING), MISSING_NUMBER).drop_nulls()
-    reals = text.cast(pl.Float64, strict=False).count()
-    wholes = text.cast(pl.Int64, strict=False).count()
-    is_code = wholes == reals and text.str.contains("^0[0-9]+$").any()
-    return 2 * reals > len(text) and not is_code
+    typed = next(type_columns(tidied(column).to_frame()))
+    return bool(typed.strays or (typed.values.dtype.is_numeric() and typed.values.count()))

@@ -11,10 +11,14 @@ from minrisk.files.grid import Grid
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a table is written. A space as the separator means columns aligned with blanks."""
+    """How a table is written. A space as the separator means columns aligned with blanks.
+
+    `needs_bom` says that its owner's programs may not take unmarked text for UTF-8.
+    """
 
     separator: str = ","
     decimal: str = "."
+    needs_bom: bool = False
 
 
 def find_decimal(table: Grid, separator: str, notes: list[str]) -> str:

@@ -1,7 +1,6 @@
 """The cells of a file as they lie, before anything is known of the table among them."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -12,19 +11,20 @@ from numpy.typing import NDArray
 class Grid:
     """String cells, unpadded and null where empty, with each row's line and count of fields."""
 
-    path: Path
+    source: str
     cells: pl.DataFrame
     lines: NDArray[np.intp]
     fields: NDArray[np.intp]
+    unit: str = "line"
 
     def place(self, row: int) -> str:
-        return f"{self.path}, line {self.lines[row]}"
+        return f"{self.source}, {self.unit} {self.lines[row]}"
 
     def take(self, rows: NDArray[np.intp]) -> "Grid":
         """The given rows, which are in rising order."""
         unbroken = len(rows) > 0 and rows[-1] - rows[0] + 1 == len(rows)
         cells = self.cells.slice(int(rows[0]), len(rows)) if unbroken else self.cells[rows]
-        return Grid(self.path, cells, self.lines[rows], self.fields[rows])
+        return replace(self, cells=cells, lines=self.lines[rows], fields=self.fields[rows])
 
     def filled(self) -> NDArray[np.intp]:
         """How many cells of each row hold something."""
@@ -33,3 +33,10 @@ class Grid:
             if column.null_count():
                 counts -= column.is_null().to_numpy()
         return counts
+
+    def misfits(self, least: int, most: int) -> NDArray[np.bool_]:
+        """The rows with too few fields, or with something beyond the last column."""
+        misfit = self.fields < least
+        for column in self.cells.get_columns()[most:]:
+            misfit |= column.is_not_null().to_numpy()
+        return misfit

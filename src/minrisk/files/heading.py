@@ -8,14 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from minrisk.core.errors import InputError
-from minrisk.files.cells import MISSING_NUMBER, parse
+from minrisk.files.cells import BELOW_LIMIT, MISSING_NUMBER, parse
 from minrisk.files.grid import Grid
+from minrisk.files.reading import Reading
 
 SAMPLE_ROWS = 200
 # Words that show a row of numbers to be a header, such as wavelengths or a loss table's actions.
 NAME_WORDS = {"class", "label", "truth", "true class", "id", "sample", "name", "target", "species"}
-
-_BELOW_LIMIT = r"(?i)^([<>≤≥].*|n\.d\.?|b\.?d\.?l\.?)$"
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Sample:
         self.values = shaped(values).astype(float)
         self.filled: NDArray[np.bool_] = self.text != ""
         self.is_number = ~np.isnan(self.values)
-        no_word = text.is_in(MISSING_NUMBER) | text.str.contains(_BELOW_LIMIT)
+        no_word = text.is_in(MISSING_NUMBER) | text.str.contains(f"^[<>≤≥]|{BELOW_LIMIT}")
         self.is_word = ~shaped(no_word.fill_null(True)).astype(bool) & ~self.is_number
 
         # Rows of one cell are titles and remarks, which may outnumber the rows of a small table.
@@ -68,16 +67,17 @@ class Sample:
         return np.asarray((self.text[row + 1 :, columns] == self.text[row, columns]).any(axis=0))
 
 
-def find_heading(sample: Sample, header: bool | None) -> Heading:
-    """Where the names and the data are. `header` says whether there are names, if that is known."""
-    fields = sample.grid.fields
+def find_heading(sample: Sample, reading: Reading) -> Heading:
+    """Where the names and the data are."""
+    fields, header = sample.grid.fields, reading.header
     is_data = (sample.numbers > sample.words) | (sample.words == 0)
     # A short line such as "Rows,344" is a title; a short line of numbers is damaged data.
     is_title = sample.is_sparse | ((fields < sample.width - 1) & sample.is_word.any(axis=1))
     is_title |= (fields < sample.width) & (sample.numbers > 0) & sample.is_word[:, 0] & is_data
+    is_title[0] &= reading.skip is None
     rows = [int(row) for row in np.flatnonzero(~is_title)] or [0]
     first = next((row for row in rows if is_data[row]), rows[-1] + 1)
-    above = [row for row in rows if row < first]
+    above = [row for row in rows if row < first][: None if reading.skip is None else 1]
 
     if above and header is not False:
         names = max(above, key=lambda row: _merit_as_names(sample, row))
@@ -88,7 +88,7 @@ def find_heading(sample: Sample, header: bool | None) -> Heading:
         while start and not sample.words[start - 1] and sample.numbers[start - 1]:
             start -= 1
         return Heading(None, None, start)
-    if _is_units(sample, names + 1):
+    if _is_units(sample, names + 1) if reading.units is None else reading.units:
         return Heading(names, names + 1, names + 2)
     return Heading(names, None, names + 1)
 

@@ -1,14 +1,18 @@
 """Find the table in a grid of cells, whatever kind of file they came from."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from minrisk.core.errors import InputError, listed
+from minrisk.files.cells import counted, stacked
 from minrisk.files.grid import Grid
 from minrisk.files.heading import SAMPLE_ROWS, Sample, find_heading
+from minrisk.files.reading import MOST_CELL_BYTES, Reading
 
 FOOTER_ROWS = 12
 
@@ -19,43 +23,67 @@ _SUMMARY = re.compile(
 _REMARK = re.compile(r"(?i)[#*`]|(source|note)s?\b")
 
 
-def find_table(grid: Grid, notes: list[str], *, header: bool | None, keep_empty: bool) -> Grid:
-    """The rows of data under their column names. What is skipped or assumed is added to `notes`."""
+def find_table(grid: Grid, reading: Reading, notes: list[str]) -> tuple[Grid, int]:
+    """The rows of data under their column names, and how many other rows were skipped."""
+    _check_lengths(grid)
     filled = grid.filled()
-    rows = np.flatnonzero(filled)
+    rows = np.flatnonzero((filled > 0) & (grid.lines > (reading.skip or 0)))
     if not len(rows):
-        raise InputError(f"{grid.path} is empty. Save the table again.")
-    sample = Sample(grid.take(rows[:SAMPLE_ROWS]))
-    heading = find_heading(sample, header)
-    if heading.data == len(rows):
-        raise InputError(f"{grid.path} has a header but no rows. Save it again with its data.")
+        raise InputError(f"{grid.source} is empty. Save the table again.")
+    height = len(rows) - (reading.footer or 0)
+    sample = Sample(grid.take(rows[: np.clip(height, 1, SAMPLE_ROWS)]))
+    heading = find_heading(sample, reading)
+    if heading.data >= height:
+        raise InputError(f"{grid.source} has a header but no rows. Save it again with its data.")
 
-    for row in rows[: heading.data if heading.names is None else heading.names]:
-        notes.append(f"Skipped line {grid.lines[row]} above the table: {_glimpse(grid, row)}.")
+    titles = rows[: heading.data if heading.names is None else heading.names]
+    notes += _skipped(grid, titles, "above the table")
     if heading.units is not None:
-        row = rows[heading.units]
-        notes.append(f"Skipped the units on line {grid.lines[row]}: {_glimpse(grid, row)}.")
+        notes += _skipped(grid, rows[heading.units : heading.data], "as units")
     top = None if heading.names is None else int(rows[heading.names])
     if top is None:
         notes.append("Found no header, so the columns are numbered from 1.")
-    elif header is None and sample.numbers[heading.names]:
-        notes.append(f"Took the numbers on line {grid.lines[top]} as column names.")
+    elif reading.header is None and sample.numbers[heading.names]:
+        notes.append(f"Took the numbers on {grid.unit} {grid.lines[top]} as column names.")
     names = [] if top is None else list(grid.cells.row(top)[: grid.fields[top]])
 
-    start, rows = rows[heading.data - 1] + 1 if heading.data else 0, rows[heading.data :]
-    end = len(rows) - _count_footer(grid.take(rows), sample, names)
-    for row in rows[end:]:
-        notes.append(f"Skipped line {grid.lines[row]} below the table: {_glimpse(grid, row)}.")
-    rows = rows[:end]
+    start, rows = rows[heading.data - 1] + 1 if heading.data else rows[0], rows[heading.data :]
+    footer = reading.footer
+    footer = _count_footer(grid.take(rows), sample, names) if footer is None else footer
+    notes += _skipped(grid, rows[len(rows) - footer :], "below the table")
+    rows = rows[: len(rows) - footer]
 
     names = _fit_names(grid.take(rows), names, sample.fields, notes)
     kept = filled > 0
-    if keep_empty:
+    if reading.keep_empty:
         kept |= grid.fields > 1
-    if blanks := np.count_nonzero(~kept[rows[0] : rows[-1]]):
-        notes.append(f"Skipped {blanks} blank {'row' if blanks == 1 else 'rows'}.")
+    if blanks := int(np.count_nonzero(~kept[rows[0] : rows[-1]])):
+        notes.append(f"Skipped {counted(blanks, 'blank row')}.")
     body = grid.take(start + np.flatnonzero(kept[start : rows[-1] + 1]))
-    return replace(body, cells=_name_columns(body.cells, names, top is not None, notes))
+    skipped = int(body.lines[0]) - 1 - (top is not None) + blanks + footer
+    return replace(body, cells=name_columns(body.cells, names, top is not None, notes)), skipped
+
+
+def _check_lengths(grid: Grid) -> None:
+    for _, text in stacked(grid.cells):
+        if (is_long := text.str.len_bytes() > MOST_CELL_BYTES).any():
+            raise InputError(
+                f"{grid.place(is_long.arg_true()[0] % grid.cells.height)} has a cell of more than "
+                f"{MOST_CELL_BYTES:,} bytes, the most that one may hold. Shorten it."
+            )
+
+
+def _skipped(grid: Grid, rows: NDArray[np.intp], why: str) -> list[str]:
+    if len(rows) > 3:
+        span = f"{grid.lines[rows[0]]} to {grid.lines[rows[-1]]}"
+        return [f"Skipped {grid.unit}s {span} {why}, from {_glimpse(grid, rows[0])}."]
+    return [f"Skipped {grid.unit} {grid.lines[row]} {why}: {_glimpse(grid, row)}." for row in rows]
+
+
+def may_be_footer(row: Sequence[object]) -> bool:
+    """Whether a last row needs a closer look, as a total or a remark."""
+    first, *rest = [str(cell).strip() for cell in row if cell not in (None, "")] or [""]
+    return bool(not rest or _SUMMARY.fullmatch(first) or _REMARK.match(first))
 
 
 def _glimpse(grid: Grid, row: int) -> str:
@@ -105,10 +133,7 @@ def _fit_names(
 
     width = len(names) or usual
     needed = max([min(used, width), *(j + 1 for j, name in enumerate(names) if name)])
-    misfit = body.fields < needed
-    for column in columns[width:]:
-        misfit |= column.is_not_null().to_numpy()
-    if misfit.any():
+    if (misfit := body.misfits(needed, width)).any():
         row = int(misfit.argmax())
         count = body.fields[row]
         remedy = "Name every column, and quote any cell that holds the separator"
@@ -117,28 +142,28 @@ def _fit_names(
         elif count < needed:
             remedy = "Give each missing value an empty field or NA, or remove the line"
         raise InputError(
-            f"{body.place(row)} has {count} {'field' if count == 1 else 'fields'}, but "
+            f"{body.place(row)} has {counted(count, 'field')}, but "
             f"{'the header has' if names else 'most lines have'} {width}: {_glimpse(body, row)}. "
             f"{remedy}; or give the separator, if it was misjudged."
         )
     return names[:needed] or [None] * needed
 
 
-def _name_columns(
-    cells: pl.DataFrame, names: list[str | None], has_header: bool, notes: list[str]
+def name_columns(
+    cells: pl.DataFrame, names: Sequence[str | None], has_header: bool, notes: list[str]
 ) -> pl.DataFrame:
     """Drop the blank columns, number the unnamed ones, and tell repeated names apart."""
     given = set(names)
     columns: dict[str, pl.Series] = {}
     numbered, renamed = [], []
+    copies: dict[str, int] = {}
     for position, (name, column) in enumerate(zip(names, cells, strict=False), 1):
         if has_header and name is None and not column.count():
             continue
         unique = stem = name or str(position)
-        copy = 1
         while unique in columns or (unique != name and unique in given):
-            copy += 1
-            unique = f"{stem}_{copy}"
+            copies[stem] = copies.get(stem, 1) + 1
+            unique = f"{stem}_{copies[stem]}"
         if has_header and name is None:
             numbered.append(unique)
         elif has_header and unique != name:

@@ -1,6 +1,7 @@
 """A loss table from a file, in which the corner cell says which way round it is."""
 
 import os
+import re
 
 from minrisk.core.errors import CellError, InputError, listed
 from minrisk.files.cells import numbers
@@ -13,14 +14,21 @@ def read_loss(path: str | os.PathLike[str]) -> dict[str, dict[str, float]]:
     The corner cell names what the rows are: `truth` for a row to each true class and a column to
     each action, or `action` for the other way round.
     """
-    table = open_table(path, header=True)
-    corner, *columns = table.cells.columns
+    try:
+        table = open_table(path, header=True)
+    except InputError as error:  # the options that settle a doubt are for the table of data
+        message = re.sub(
+            r"(?<=\. )[^.]*\b[a-z]+=['A-Z].*", "Save the costs alone, as plain CSV.", str(error)
+        )
+        raise InputError(message) from None
+    corner, *columns = table.names
     if corner.lower() not in ("truth", "action") or not columns:
         raise InputError(
             f"{path}: the top left cell must be 'truth' if each row is a true class, or 'action' "
             f"if each row is an action, with the costs to its right. It is {corner!r}."
         )
-    rows, typed = table.cells.get_column(corner).to_list(), table.typed()
+    typed = table.typed([corner])
+    rows = typed.get_column(corner).to_list()
     for row, name in enumerate(rows):
         if name is None or name in rows[:row]:
             raise InputError(f"{table.place(row)}: each row needs a name of its own.")

@@ -1,10 +1,15 @@
 """Write files whole or not at all, and tables that are safe to open in a spreadsheet."""
 
+import codecs
+import gzip
+import io
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +21,7 @@ from minrisk.files.dialect import Dialect
 
 _FORMULA = r"^[=+\-@\t\r]"
 _HARMLESS = f"{number_pattern('.')}|{number_pattern(',')}|^-$|^[+-](?i:inf|infinity)$"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _BATCH_CELLS = 1 << 22
 
 
@@ -48,30 +54,96 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise InputError(f"{path} cannot be written: {error.strerror or error}.") from None
 
 
+def keeps_types(path: Path | None) -> bool:
+    """Whether a table of this name will hold numbers as numbers. Refuses what is never written."""
+    suffix = "" if path is None else path.suffix.lower()
+    if suffix in (".xls", ".xlsm", ".xlsb", ".ods", ".arff", ".npy", ".json", ".zip", ".html"):
+        raise InputError(f"{path}: tables are written as .csv, .tsv, .xlsx or .parquet.")
+    return suffix in (".xlsx", ".parquet")
+
+
 def write_table(
     frame: pl.DataFrame, target: Path | BinaryIO, dialect: Dialect | None = None
 ) -> None:
-    """Write UTF-8 CSV in the dialect of the input. Text is never left as a live formula."""
-    if isinstance(target, str | os.PathLike):
-        with replacing(target) as file:
-            return write_table(frame, file, dialect)
-    if dialect is None or dialect.separator == " ":
-        dialect = Dialect()
+    """Write xlsx or Parquet if the name says so, and else UTF-8 CSV in the dialect of the input.
 
+    Text is never left as a live formula.
+    """
+    dialect = dialect or Dialect()
+    if dialect.separator == " ":
+        dialect = replace(dialect, separator=";" if dialect.decimal == "," else ",")
+    if not isinstance(target, str | os.PathLike):
+        return _write_text(frame, target, dialect)
+    name = Path(target).name.lower()
+    keeps_types(Path(target))
+    if name.removesuffix(".gz").endswith(".tsv"):
+        dialect = replace(dialect, separator="\t")
+    with replacing(target) as file:
+        if name.endswith(".xlsx"):
+            _write_workbook(frame, file, str(target))
+        elif name.endswith(".parquet"):
+            frame.write_parquet(packed := io.BytesIO())
+            file.write(packed.getbuffer())
+        elif name.endswith(".gz"):
+            with gzip.GzipFile("", "wb", 6, file, mtime=0) as stream:
+                _write_text(frame, stream, dialect)
+        else:
+            file.write(codecs.BOM_UTF8 * dialect.needs_bom)
+            _write_text(frame, file, dialect)
+    return None
+
+
+def _write_workbook(frame: pl.DataFrame, file: BinaryIO, name: str) -> None:
+    import xlsxwriter
+
+    columns = [_for_workbook(column) for column in frame]
+    is_long = any((c.str.len_chars() > 32_767).any() for c in columns if c.dtype == pl.String)
+    if is_long or frame.height >= 2**20 or frame.width > 2**14:
+        raise InputError(
+            f"{name}: a sheet holds 1,048,575 rows of 16,384 cells of 32,767 characters. "
+            "Write CSV or Parquet."
+        )
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet = book.add_worksheet()
+        # Left to itself, the writer makes formulas and links of text that looks like them.
+        sheet.add_write_handler(str, type(sheet).write_string)
+        sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
+        sheet.freeze_panes(1, 0)
+        for j, column in enumerate(columns):
+            sheet.write_column(1, j, column.to_list())
+    file.write(packed.getbuffer())
+
+
+def _for_workbook(column: pl.Series) -> pl.Series:
+    """Numbers, or text for all else and for whole numbers beyond a spreadsheet's 15 digits."""
+    is_long = column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 1e15).any()
+    is_number = column.dtype.is_numeric() or column.dtype == pl.Boolean
+    return column if is_number and not is_long else _as_text(column)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        cells = [None if cell is None else str(cell) for cell in column.to_list()]
+        return pl.Series(column.name, cells, pl.String)
+    return column.cast(pl.String)
+
+
+def _write_text(frame: pl.DataFrame, target: BinaryIO | gzip.GzipFile, dialect: Dialect) -> None:
     # The names go as a row of text, since two of them may be alike once defused.
     names = _defused(pl.Series(frame.columns, dtype=pl.String)).to_frame().transpose()
-    textual = (pl.String, pl.Categorical, pl.Enum)
-    frame = pl.DataFrame([_defused(c) if c.dtype in textual else c for c in frame])
+    frame = pl.DataFrame([c if c.dtype.is_numeric() else _defused(c) for c in frame])
     # Python does the writing, so that a full disk or a closed pipe raises its usual error.
     for part in (names, *frame.iter_slices(max(1, _BATCH_CELLS // frame.width))):
         text = part.write_csv(
             include_header=False, separator=dialect.separator, decimal_comma=dialect.decimal == ","
         )
+        if target.isatty():
+            text = re.sub(_CONTROL, lambda code: repr(code[0])[1:-1], text)
         target.write(text.encode())
-    return None
 
 
 def _defused(column: pl.Series) -> pl.Series:
-    text = column.cast(pl.String)
+    text = _as_text(column)
     is_live = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
     return ("'" + text).zip_with(is_live, text).alias(column.name) if is_live.any() else text

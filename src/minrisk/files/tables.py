@@ -1,82 +1,74 @@
-"""Read a table from delimited text, as a person, a spreadsheet or an instrument saved it."""
+"""Read a table, as a person, a spreadsheet or an instrument saved it."""
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from minrisk.core.errors import CellError, InputError, listed, require_choice
-from minrisk.files.cells import OTHER_MARK, Column, numbers, stacked, type_columns
+from minrisk.core.errors import CellError, InputError, listed
+from minrisk.files.arff import read_arff
+from minrisk.files.arrays import read_array, read_parquet
+from minrisk.files.cells import Column, counted, numbers, type_columns
 from minrisk.files.delimited import read_grid
 from minrisk.files.dialect import Dialect, find_decimal
+from minrisk.files.encoding import as_utf8
 from minrisk.files.grid import Grid
 from minrisk.files.layout import find_table
+from minrisk.files.plan import Plan, head_of
+from minrisk.files.reading import Reading
+from minrisk.files.source import Source, open_source
+from minrisk.files.table import Table
+from minrisk.files.workbook import read_sheet
 
 LABEL_NAMES = ("class", "label")
 
-_WITH_UNIT = r"^([$€£] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*( ?[%°€]\p{L}?| [\p{L}/]{1,5}))$"
+
+def open_table(path: str | os.PathLike[str], **options: Any) -> Table:
+    """Find the table in a file, or in standard input for "-". The options are `Reading`'s."""
+    reading, source = Reading(**options), open_source(path)
+    kind = source.kind
+    if kind == "workbook":
+        return _open_workbook(source, reading)
+    if kind == "ARFF":
+        return _open_arff(source, reading)
+    if kind == "text":
+        plan = find_plan(source, reading)
+        return (plan and plan.parse(source, plan.lead)) or _open_text(source, reading)
+    return _open_typed(source, read_parquet(source) if kind == "Parquet" else read_array(source))
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    """A file's table: its cells as they were typed, and notes on what was skipped or assumed."""
-
-    path: Path
-    cells: pl.DataFrame
-    dialect: Dialect
-    notes: list[str]
-    _lines: NDArray[np.intp] = field(repr=False)
-    _columns: dict[str, Column] = field(repr=False)
-
-    def place(self, row: int) -> str:
-        """The file and line of a row of data, counted from 0."""
-        return f"{self.path}, line {self._lines[row]}"
-
-    def typed(self, text: Collection[str] = ()) -> pl.DataFrame:
-        """The table with numbers as numbers, but for the columns in `text`, which stay as typed.
-
-        A column of numbers with stray text stays String, and only that text fails a cast.
-        """
-        text = {text} if isinstance(text, str) else set(text)
-        return pl.DataFrame(
-            {
-                name: self.cells.get_column(name) if name in text else column.values
-                for name, column in self._columns.items()
-            }
-        )
+def find_plan(source: Source, reading: Reading) -> Plan | None:
+    """The plan of a large delimited file, if it reads the head as the general way does."""
+    if reading.footer or (data := head_of(source)) is None:
+        return None
+    head = Source(source.name, data)
+    try:
+        table = _open_text(head, replace(reading, footer=0))
+    except InputError:  # the rest of the file may settle it
+        return None
+    plan = Plan.of(table, reading)
+    trial = Plan.of(table, replace(reading, footer=0)).parse(head, plan.lead)
+    return plan if trial and trial.typed().equals(table.typed()) else None
 
 
-def open_table(
-    path: str | os.PathLike[str],
-    *,
-    keep_empty: bool = False,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-) -> Table:
-    """Find the table in a file. `keep_empty` keeps rows of bare separators among the data."""
-    if decimal is not None:
-        require_choice("decimal", decimal, OTHER_MARK)
-    if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-        raise InputError(f"separator must be one character, such as ';', not {separator!r}.")
-
+def _open_text(source: Source, reading: Reading) -> Table:
     notes: list[str] = []
-    whole, found = read_grid(Path(path), separator, notes)
-    grid = find_table(whole, notes, header=header, keep_empty=keep_empty)
-    if separator is None and found == "," and _may_be_one_column(whole, grid):
+    data, encoding = as_utf8(bytes(source.data), source.name, reading.encoding)
+    whole, separator = read_grid(data, source.name, reading, notes)
+    grid, skipped = find_table(whole, reading, notes)
+    if reading.separator is None and separator == "," and _may_be_one_column(whole, grid):
         raise InputError(
             f"{grid.place(0)} may be two columns, or one with a decimal comma. "
             "Give separator=',' for two, or separator=';' for one."
         )
-    separator = found
-    decimal = decimal or find_decimal(grid, separator, notes)
-    columns = {column.values.name: column for column in type_columns(grid.cells, decimal)}
-    notes += _notes_on(columns)
-    return Table(grid.path, grid.cells, Dialect(separator, decimal), notes, grid.lines, columns)
+    decimal = reading.decimal or find_decimal(grid, separator, notes)
+    is_plain = encoding in ("ascii", "utf-8")
+    dialect = Dialect(separator, decimal, not is_plain or source.data[:3] == "\ufeff".encode())
+    form = [f"separator {separator!r}", f"decimal mark {decimal!r}", *[encoding] * (not is_plain)]
+    return _from_grid(grid, dialect, reading, [*form, f"{counted(skipped, 'line')} skipped"], notes)
 
 
 def _may_be_one_column(whole: Grid, table: Grid) -> bool:
@@ -89,66 +81,107 @@ def _may_be_one_column(whole: Grid, table: Grid) -> bool:
     )
 
 
-def _notes_on(columns: dict[str, Column]) -> list[str]:
-    notes = []
-    if marked := {name: column.markers for name, column in columns.items() if column.markers}:
-        count = sum(marked.values())
-        cells = "1 cell" if count == 1 else f"{count} cells"
-        notes.append(f"Read {cells} marked NA, ? or the like as missing, in {listed(marked, 5)}.")
-    texts = [c.values.head(100) for c in columns.values() if c.values.dtype == pl.String]
-    with_units = []
-    for names, text in stacked(pl.DataFrame(texts)):
-        matches = text.str.contains(_WITH_UNIT).fill_null(False).to_numpy().reshape(len(names), -1)
-        with_units += list(np.array(names)[matches.mean(axis=1) > 0.5])
-    if with_units:
-        notes.append(
-            f"Read {listed(with_units, 5)} as text, because of the units in the cells. "
-            "Remove the units to use the numbers."
-        )
-    return notes
+def _open_workbook(source: Source, reading: Reading) -> Table:
+    notes: list[str] = []
+    whole, decimal = read_sheet(source, reading, notes)
+    grid, skipped = find_table(whole, reading, notes)
+    dialect = Dialect(";" if decimal == "," else ",", decimal)
+    return _from_grid(grid, dialect, reading, [f"{counted(skipped, 'row')} skipped"], notes)
+
+
+def _open_arff(source: Source, reading: Reading) -> Table:
+    notes: list[str] = []
+    data = as_utf8(bytes(source.data), source.name, reading.encoding)[0]
+    grid, words = read_arff(data, source.name, notes)
+    table = _from_grid(grid, Dialect(), reading, ["ARFF"], notes)
+    for text in map(grid.cells.get_column, words):
+        # As String, categories such as 1, 2 and 3 would be taken for numbers later on.
+        is_digits = text.cast(pl.Float64, strict=False).count() > 0
+        table.columns[text.name] = Column(text.cast(pl.Categorical) if is_digits else text)
+    return table
+
+
+def _from_grid(
+    grid: Grid, dialect: Dialect, reading: Reading, form: list[str], notes: list[str]
+) -> Table:
+    columns = type_columns(grid.cells, dialect.decimal, reading.below_limit)
+    return Table(
+        grid.source,
+        {column.values.name: column for column in columns},
+        lambda names: map(grid.cells.get_column, names),
+        grid.lines,
+        grid.unit,
+        dialect,
+        form,
+        notes,
+    )
+
+
+def _open_typed(source: Source, frame: pl.DataFrame) -> Table:
+    if frame.is_empty():
+        raise InputError(f"{source.name} has no rows. Save it again with its data.")
+    return Table(
+        source.name,
+        {c.name: Column(c.fill_nan(None) if c.dtype.is_float() else c) for c in frame},
+        lambda names: map(frame.get_column, names),
+        np.arange(1, frame.height + 1),
+        "row",
+        form=[source.kind],
+    )
 
 
 def read(
     path: str | os.PathLike[str],
     *,
     text: Collection[str] = (),
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
+    fill_down: Collection[str] = (),
+    notes: list[str] | None = None,
+    **options: Any,
 ) -> pl.DataFrame:
-    """Read a table from CSV, TSV or space-aligned text, gzipped or not.
+    """Read a table from delimited text, xlsx, xls, ods, Parquet, ARFF or .npy, gzipped or not.
 
     Parameters
     ----------
     path : str or path
-        The file. Titles, units, totals and blank rows around the table are skipped.
+        The file, or "-" for standard input. Titles, units, totals and blank rows are skipped.
     text : collection of str
         Columns to keep exactly as they were typed.
-    separator : str, optional
-        The character between fields; " " means any run of blanks. Detected by default.
-    decimal : {".", ","}, optional
-        The decimal mark. Detected by default.
-    header : bool, optional
-        Whether the columns have names; if not, they are "1", "2", ... Detected by default.
+    fill_down : collection of str
+        Columns in which an empty cell means the same as the one above.
+    notes : list, optional
+        Gets a line on what was read, and one for each thing that was skipped or assumed.
+    below_limit : {"half", "zero", "missing"}, optional
+        What cells such as `<0.05` and `n.d.` stand for. Without it they are an error.
+    separator, decimal, encoding : str, optional
+        The character between fields, where " " is any run of blanks; "." or ","; and a codec's
+        name. These and the options below are detected by default.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by number from 1.
+    skip, footer : int, optional
+        The number of lines above the table, and of rows below it.
+    header, units : bool, optional
+        Whether the columns have names, or else are "1", "2", ...; and a row of units below those.
 
     Returns
     -------
     polars.DataFrame
-        Int64, Float64 and String columns, with null for what is missing.
+        Int64, Float64 and String columns, or the file's own types, with null for what is missing.
 
     Raises
     ------
     InputError
         If the file is unreadable or ambiguous, or a column of numbers holds stray text.
     """
-    table = open_table(path, separator=separator, decimal=decimal, header=header)
-    as_text = {text} if isinstance(text, str) else set(text)
-    if unknown := as_text - table._columns.keys():
+    table = open_table(path, **options)
+    as_text, filled = ({c} if isinstance(c, str) else set(c) for c in (text, fill_down))
+    if unknown := (as_text | filled) - table.columns.keys():
         raise InputError(
             f"{table.path} has no column {listed(sorted(unknown))}. "
-            f"Its columns are {listed(table._columns)}."
+            f"Its columns are {listed(table.names)}."
         )
-    for name, column in table._columns.items():
+    if filled:
+        table = table.filled_down(filled)
+    for name, column in table.columns.items():
         if name.lower() in LABEL_NAMES and column.values.dtype == pl.String:
             as_text.add(name)
         elif column.strays and name not in as_text:
@@ -157,4 +190,6 @@ def read(
             except CellError as error:
                 remedy = f"To read the column as text, give text=[{name!r}]."
                 raise InputError(f"{error.at(table.place(error.row))} {remedy}") from None
+    if notes is not None:
+        notes += [table.summary, *table.notes]
     return table.typed(as_text)

@@ -12,6 +12,7 @@ import json
 import math
 import os
 import zipfile
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,7 @@ FORMAT = "minrisk"
 VERSION = 1
 MOST_BYTES = 2**33
 _MOST_JSON_BYTES = 2**26
+_MOST_GROWTH = 20  # `save` does not compress, but someone may zip the file anew
 _DOCUMENT = "rule.json"
 
 
@@ -40,13 +42,22 @@ def save(rule: Any, path: str | os.PathLike[str]) -> None:
         raise InputError(f"A {type(rule).__name__} is not a rule or an estimator.")
     if sum(array.nbytes for array in arrays) > MOST_BYTES:
         raise InputError(f"A rule file holds {MOST_BYTES >> 30} GiB at most: use fewer rows.")
-    document = {"format": FORMAT, "version": VERSION, "content": content}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same rule always gives the same bytes.
-        archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, indent=1))
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
+        document = {"format": FORMAT, "version": VERSION, "content": content}
+        text = json.dumps(document | {"checksum": _checksum(content, archive)}, indent=1)
+        if len(text) > _MOST_JSON_BYTES:
+            raise InputError("The rule has too many names and labels to be saved.")
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), text)
+
+
+def _checksum(content: Any, archive: zipfile.ZipFile) -> int:
+    """The zip checks each member. This ties them together, so that an edit shows on loading."""
+    arrays = {m.filename: m.CRC for m in archive.infolist() if m.filename.endswith(".npy")}
+    return zlib.crc32(json.dumps([content, arrays], sort_keys=True).encode())
 
 
 def _encode(value: Any, arrays: list[Any]) -> Any:
@@ -89,7 +100,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             starts_as_zip = file.read(2) == b"PK"
             try:
                 with zipfile.ZipFile(file) as archive:
-                    return _read(archive)
+                    return _read(archive, os.fstat(file.fileno()).st_size)
             except _Refusal as refusal:
                 raise InputError(f"{path} {refusal}") from None
             except Exception as error:  # a damaged zip, array or document can raise anything
@@ -108,12 +119,12 @@ class _Refusal(Exception):
 _FOREIGN = "is not a minrisk rule file. `minrisk fit` and `minrisk.save` write them."
 
 
-def _read(archive: zipfile.ZipFile) -> Any:
+def _read(archive: zipfile.ZipFile, size: int) -> Any:
     if _DOCUMENT not in archive.namelist():
         raise _Refusal(_FOREIGN)
     unpacked = sum(member.file_size for member in archive.infolist())
     if (
-        unpacked > MOST_BYTES + _MOST_JSON_BYTES
+        unpacked > min(MOST_BYTES, _MOST_GROWTH * size) + _MOST_JSON_BYTES
         or archive.getinfo(_DOCUMENT).file_size > _MOST_JSON_BYTES
     ):
         raise _Refusal("unpacks to more than a rule file may hold.")
@@ -125,6 +136,8 @@ def _read(archive: zipfile.ZipFile) -> Any:
             f"has format version {document['version']}, from a newer minrisk. This one reads "
             f"version {VERSION}: upgrade minrisk to open it."
         )
+    if document["checksum"] != _checksum(document["content"], archive):
+        raise _Refusal("was edited or damaged after it was saved. Fit the rule again.")
     return _decode(document["content"], archive)
 
 

@@ -5,21 +5,19 @@ import sys
 from minrisk.cli import inputs, tables, wording
 from minrisk.cli.options.rules import Apply
 from minrisk.cli.terminal import note, say_json
-from minrisk.core.errors import InputError
-from minrisk.files.output import write_table
+from minrisk.files.output import keeps_types, write_table
 from minrisk.workflow.rule import with_decisions
 
 
 def run(given: Apply) -> None:
     output = given.output and inputs.check_output(given.output, given)
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz"):
-        raise InputError(f"{output}: the result is plain CSV, so give it a name that ends in .csv.")
-    rule, table = inputs.rule_of(given), tables.table_of(given, keep_empty=True)
+    is_typed, rule = keeps_types(output), inputs.rule_of(given)
+    table = tables.table_for(rule, given, keep_empty=True)
     notes, frame = list(table.notes), tables.typed(table, None, list(rule.columns.levels))
     with tables.about(table, given):
         rule = inputs.for_batch(rule, frame, given)
         decision = rule.decide(frame, notes)
-    result = with_decisions(table.cells, decision)
+    result = with_decisions(table.unchanged() if is_typed else table.cells, decision)
     note(*notes, *wording.policy_lines(decision.terms))
     if output or not given.json:
         write_table(result, output or sys.stdout.buffer, table.dialect)
@@ -27,5 +25,5 @@ def run(given: Apply) -> None:
     note(f"Decided {len(decision):,} rows: {counts}." + (f" Saved as {output}." if output else ""))
     if given.json:
         summary = {"rows": len(decision), "status": decision.counts, "notes": notes}
-        rows = {} if output else {"decisions": result[:, table.cells.width :].to_dicts()}
+        rows = {} if output else {"decisions": result[:, len(table.names) :].to_dicts()}
         say_json(summary | wording.policy_json(decision.terms) | rows)

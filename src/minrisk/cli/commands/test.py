@@ -6,8 +6,9 @@ from minrisk.cli.terminal import note, say, say_json
 
 
 def run(given: Test) -> None:
-    rule, table = inputs.rule_of(given), tables.table_of(given)
-    label, notes = tables.column_named(table, given.label or rule.label), list(table.notes)
+    rule = inputs.rule_of(given)
+    table = tables.table_for(rule, given)
+    label, notes = tables.label_for(rule, table, given.label), table.notes
     frame = tables.typed(table, label, list(rule.columns.levels))
     with tables.about(table, given):
         assessment = inputs.for_batch(rule, frame, given).test(frame, label, notes)

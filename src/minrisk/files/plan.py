@@ -1,0 +1,144 @@
+"""The quick way through a large delimited file: learn from its head, then parse rows to types.
+
+`Plan.of` turns the table found in the head into a plan, and `Plan.parse` applies it to a batch of
+rows, or to the whole file. Rows that hold anything out of the ordinary are left to the general way.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from minrisk.files.cells import Column, stacked, tidied, type_columns
+from minrisk.files.layout import may_be_footer
+from minrisk.files.reading import MOST_CELL_BYTES, Reading
+from minrisk.files.source import Source
+from minrisk.files.table import Table
+
+_HEAD_BYTES, _HEAD_LINES = 1 << 16, 200
+
+
+def head_of(source: Source) -> bytes | None:
+    """The first lines, if they are a small part of the file."""
+    lines = re.compile(rb"(?:[^\n]*+\n){%d}" % _HEAD_LINES).match(source.data)
+    end = source.data.find(b"\n", max(_HEAD_BYTES, lines.end())) + 1 if lines else 0
+    return source.data[:end] if 0 < 4 * end < len(source.data) else None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to parse the rows of a file, given the table in its head.
+
+    `types` has an entry for each column. Those that are String are typed after parsing, cell by
+    cell. `marker` is the file's word for a missing number.
+    """
+
+    head: Table
+    reading: Reading
+    types: list[pl.DataType]
+    marker: str | None
+
+    @classmethod
+    def of(cls, head: Table, reading: Reading) -> Self:
+        types, markers = [], Counter[str]()
+        for (name, column), text in zip(head.columns.items(), head.cells, strict=True):
+            values = column.values
+            # Whole numbers at either end are often labels or codes, and a later one may be 007.
+            is_code = values.dtype == pl.Int64 and name in (head.names[0], head.names[-1])
+            is_plain = values.dtype.is_numeric() and values.count() and not column.lows
+            types.append(values.dtype if is_plain and not is_code else pl.String())
+            if is_plain and values.null_count() > text.null_count():
+                markers.update(text.filter(values.is_null()).drop_nulls())
+        return cls(head, reading, types, max(markers, key=markers.__getitem__, default=None))
+
+    @property
+    def lead(self) -> int:
+        """How many lines stand above the data."""
+        return int(self.head.lines[0]) - 1
+
+    def parse(self, rows: Source, skip: int = 0) -> Table | None:
+        """The table in these rows, after `skip` lines; None unless they are all like the head's."""
+        try:
+            frame = self._split(rows.content, skip, self.types)
+        except pl.exceptions.PolarsError:
+            return None
+        texts = [column for column in frame if column.dtype == pl.String]
+        if not self._is_regular(frame, texts, rows, skip):
+            return None
+        cells = {text.name: tidied(text.str.normalize("NFC")) for text in texts}
+        decimal, below_limit = self.head.dialect.decimal, self.reading.below_limit
+        typed = {c.values.name: c for c in type_columns(pl.DataFrame(cells), decimal, below_limit)}
+        columns = {c.name: typed.get(c.name) or Column(_without_nan(c)) for c in frame}
+
+        def spelled(names: Sequence[str]) -> list[pl.Series]:
+            found = cells
+            if unread := {name for name in names if name not in cells}:
+                places = [j for j, name in enumerate(columns) if name in unread]
+                more = self._split(rows.content, skip, [pl.String()] * len(columns), places)
+                found = cells | {text.name: tidied(text) for text in more}
+            return [found[name] for name in names]
+
+        lines = np.arange(skip + 1, skip + 1 + frame.height)
+        return replace(self.head, columns=columns, spelled=spelled, lines=lines)
+
+    def _split(
+        self,
+        content: Path | bytes,
+        skip: int,
+        types: list[pl.DataType],
+        places: list[int] | None = None,
+    ) -> pl.DataFrame:
+        schema = {str(j): dtype for j, dtype in enumerate(types)}
+        markers = {j: self.marker for j in schema if self.marker and schema[j] != pl.String}
+        frame = pl.read_csv(
+            content,
+            has_header=False,
+            skip_lines=skip,
+            separator=self.head.dialect.separator,
+            decimal_comma=self.head.dialect.decimal == ",",
+            schema=schema,
+            columns=places,
+            null_values=markers or None,
+            glob=False,
+        )
+        names = self.head.names
+        frame.columns = [names[int(j)] for j in frame.columns]
+        return frame
+
+    def _is_regular(
+        self, frame: pl.DataFrame, texts: list[pl.Series], rows: Source, skip: int
+    ) -> bool:
+        """Whether there is nothing that Polars passes over in silence."""
+        dialect, data = self.head.dialect, rows.data
+        start = 0
+        for _ in range(skip):
+            start = data.find(b"\n", start) + 1
+        if dialect.decimal == "," and data.find(b".", start) >= 0:  # it may mark thousands
+            return False
+        for _, text in stacked(pl.DataFrame(texts)):
+            is_long = text.str.len_bytes() > MOST_CELL_BYTES
+            if is_long.any() or text.str.contains_any(['"', "\r", "\n"]).any():
+                return False
+        gappy = [column for column in frame if column.has_nulls()]
+        if dialect.separator == " " and gappy:  # a run of spaces is one separator
+            return False
+        if frame[:, -1].has_nulls():  # it may be a short row or a blank one
+            marks = data[start:].count(dialect.separator.encode())
+            if marks != frame.height * (frame.width - 1) or any(
+                text.str.contains(dialect.separator, literal=True).any() for text in texts
+            ):
+                return False
+        if len(gappy) == frame.width and np.all([c.is_null() for c in gappy], axis=0).any():
+            return False
+        return self.reading.footer == 0 or not may_be_footer(frame.row(-1))
+
+
+def _without_nan(values: pl.Series) -> pl.Series:
+    is_suspect = values.dtype == pl.Float64 and math.isnan(values.sum())
+    return values.fill_nan(None) if is_suspect else values

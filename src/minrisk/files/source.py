@@ -1,0 +1,88 @@
+"""The bytes of a file or of standard input, unpacked, and the kind of file that they are."""
+
+import gzip
+import io
+import mmap
+import os
+import re
+import sys
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from minrisk.core.errors import InputError
+from minrisk.files.reading import MOST_UNPACKED_BYTES
+
+STANDARD_INPUT = "-"
+
+_MAPPED_BYTES = 1 << 20
+_KINDS = {
+    "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+    "Parquet": rb"PAR1[\x00-\x08\x15]",
+    "NumPy": rb"\x93NUMPY",
+    "ARFF": rb"(?i)(?:\xef\xbb\xbf)?(?:\s|%[^\r\n]*+)*+@relation\s",
+}
+_FOREIGN = {
+    "an HTML or XML file": rb"(?i)(?:\xef\xbb\xbf)?\s*+<(?:\?xml|!doctype|html|table)",
+    "a JSON file": rb'\s*+(?:\[\s*+)?\{\s*+"',
+    "a PDF file": rb"%PDF-",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A large plain file is mapped, not read, and `file` is then its path."""
+
+    name: str
+    data: bytes | mmap.mmap
+    file: Path | None = None
+
+    @property
+    def kind(self) -> str:
+        """Told from the content, since a file named .xls is often text."""
+        for kind, signature in _FOREIGN.items():
+            if re.match(signature, self.data):
+                raise InputError(f"{self.name} is {kind}. Save the table as CSV or xlsx.")
+        return next((kind for kind, start in _KINDS.items() if re.match(start, self.data)), "text")
+
+    @property
+    def content(self) -> Path | bytes:
+        """What to give a library that opens files itself."""
+        return self.file or bytes(self.data)
+
+
+def open_source(path: str | os.PathLike[str]) -> Source:
+    name, file = os.fspath(path), Path(path)
+    try:
+        if name == STANDARD_INPUT:
+            source = Source("standard input", sys.stdin.buffer.read())
+        elif file.is_dir():
+            raise InputError(f"{name} is a folder. Give the table's file.")
+        elif file.stat().st_size < _MAPPED_BYTES:
+            source = Source(name, file.read_bytes())
+        else:
+            with file.open("rb") as stream:
+                mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            source = Source(name, mapped, file.absolute())
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist. Check its name and folder.") from None
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
+    return _unpacked(source) if source.data[:2] == b"\x1f\x8b" else source
+
+
+def _unpacked(source: Source) -> Source:
+    """Measured before it is kept, so that refusing a file takes no memory."""
+    try:
+        # Deflate packs 1,032 to 1 at best.
+        if 1032 * len(source.data) > MOST_UNPACKED_BYTES:
+            with gzip.open(io.BytesIO(source.data)) as stream:
+                if stream.seek(MOST_UNPACKED_BYTES + 1) > MOST_UNPACKED_BYTES:
+                    raise InputError(
+                        f"{source.name} unpacks to more than {MOST_UNPACKED_BYTES >> 30} GiB. "
+                        "Unpack it first."
+                    )
+        return Source(source.name, gzip.decompress(source.data))
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        advice = "Copy or compress it again."
+        raise InputError(f"{source.name} is a damaged gzip file. {advice}") from None

@@ -1,0 +1,86 @@
+"""The quick way through a large file must give what the general way does, or stand aside."""
+
+import numpy as np
+import pytest
+
+from minrisk.core.errors import InputError
+from minrisk.files import plan, tables
+from minrisk.files.reading import Reading
+from minrisk.files.source import Source
+
+HEADER = "id,size,mass,depth,class\n"
+ROWS = [f"{i},{i % 7}.5,{i % 5 + 10},{i % 3}.25,{'ab'[i % 2]}\n" for i in range(100)]
+LATE = [
+    *(
+        "007,1.5,2,3.5,a",
+        "1,NA,2,3.5,NA",
+        "1,nan,2,inf,é",
+        "1,,,,",
+        "1,1.5,2.5,3.5, a ",
+        "",
+        ",,,,",
+    ),
+    *("1,1.5,2,3.5", "1,1.5,2,3.5,a,b", '1,1.5,2,3.5,"a\nb"', '1,1.5,2,3.5,5" a', '1,1.5,2,3.5,""'),
+    *("1,<0.05,2,3.5,a", "1,oops,2,3.5,a", "Mean,1.5,2,3.5,", "Total,1.5,2,3.5,1", "# a remark"),
+]
+DIALECTS = {
+    "plain": lambda text: text,
+    "european": lambda text: text.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
+    "titled": lambda text: "Results\n\n" + text.replace(",", "\t"),
+    "spaced": lambda text: text.replace(",", " "),
+}
+
+
+@pytest.fixture(autouse=True)
+def short_head(monkeypatch):
+    monkeypatch.setattr(plan, "_HEAD_BYTES", 0)
+    monkeypatch.setattr(plan, "_HEAD_LINES", 15)
+
+
+def outcome(table):
+    lines = np.asarray(table.lines).tolist()
+    return table.typed().schema, table.typed().rows(), table.cells.rows(), lines, table.notes
+
+
+def quickly(text):
+    source = Source("t", text.encode())
+    found = tables.find_plan(source, Reading())
+    return found and found.parse(source, found.lead)
+
+
+def generally(text):
+    try:
+        return outcome(tables._open_text(Source("t", text.encode()), Reading()))
+    except InputError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("gap", ["0.25", "NA"])
+def test_a_regular_file_goes_the_quick_way(dialect, gap):
+    text = DIALECTS[dialect](HEADER + "".join(ROWS).replace("0.25", gap))
+    if (dialect, gap) != ("spaced", "NA"):
+        assert outcome(quickly(text)) == generally(text)
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_late_surprise_is_read_alike_or_declined(dialect):
+    source = Source("t", DIALECTS[dialect](HEADER + "".join(ROWS)).encode())
+    found = tables.find_plan(source, Reading())
+    for row in LATE:
+        for at in 50, 100:
+            text = DIALECTS[dialect](HEADER + "".join([*ROWS[:at], row + "\n", *ROWS[at:]]))
+            table = found.parse(Source("t", text.encode()), found.lead)
+            assert table is None or outcome(table) == generally(text), row
+
+
+def test_a_late_thousands_point_is_not_a_decimal_mark():
+    text = DIALECTS["european"](HEADER + "".join(ROWS)) + "1;1.234;2;3,5;a\r\n"
+    assert quickly(text) is None
+    assert generally(text)[1][-1] == (1, 1234, 2, 3.5, "a")
+
+
+def test_a_plan_parses_any_batch_of_rows():
+    found = tables.find_plan(Source("t", (HEADER + "".join(ROWS)).encode()), Reading())
+    batch = found.parse(Source("t", "".join(ROWS[98:]).encode()))
+    assert batch.typed().rows() == [(98, 0.5, 13, 2.25, "a"), (99, 1.5, 14, 0.25, "b")]
