@@ -36,5 +36,5 @@ workload("read-gaps", 0.67)(lambda: _read(1_000_000, gaps=True))
 workload("read-european", 0.67)(lambda: _read(1_000_000, separator=";", decimal_comma=True))
 # These show how the cost grows, by the quick way and by the general one.
 workload("read-100k", 0)(lambda: _read(100_000))
-workload("read-footer", 0)(lambda: _read(1_000_000, footer="\n"*2 + ",,\n"))
-workload("read-footer-100k", 0)(lambda: _read(100_000, footer="\n"*2 + ",,\n"))
+workload("read-footer", 0)(lambda: _read(1_000_000, footer="\n" * 2 + ",,\n"))
+workload("read-footer-100k", 0)(lambda: _read(100_000, footer="\n" * 2 + ",,\n"))

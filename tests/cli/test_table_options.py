@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -31,11 +32,15 @@ def run(*words, status=0, stdin=None):
 
 
 def fit(*words, stdin=None):
-    return json.loads(run("fit", *words, "--method", "linear", "-o", "r", "--json", stdin=stdin).stdout)
+    return json.loads(
+        run("fit", *words, "--method", "linear", "-o", "r", "--json", stdin=stdin).stdout
+    )
 
 
 def decisions(table, *words, stdin=None):
-    return json.loads(run("apply", "r.minrisk", table, "--json", *words, stdin=stdin).stdout)["decisions"]
+    return json.loads(run("apply", "r.minrisk", table, "--json", *words, stdin=stdin).stdout)[
+        "decisions"
+    ]
 
 
 def test_the_penguins_give_one_rule_however_they_are_saved():
@@ -44,7 +49,9 @@ def test_the_penguins_give_one_rule_however_they_are_saved():
         write_table(frame, Path(name))
     european = frame.write_csv(separator=";", decimal_comma=True, line_terminator="\r\n")
     Path("european.csv").write_bytes(f"Pingüinos\r\n\r\n{european}".encode("cp1252"))
-    Path("aligned.txt").write_text(frame.write_csv(separator=" ", null_value="NA").replace(" ", "   "))
+    Path("aligned.txt").write_text(
+        frame.write_csv(separator=" ", null_value="NA").replace(" ", "   ")
+    )
     kinds = (f"@attribute {c.name} {'real' if c.dtype.is_numeric() else 'string'}\n" for c in frame)
     rows = frame.write_csv(include_header=False, null_value="?")
     Path("p.arff").write_text(f"@relation p\n{''.join(kinds)}@data\n{rows}")
@@ -103,7 +110,10 @@ def test_the_label_is_found_only_if_it_is_clear():
 
 def test_a_laboratory_sheet():
     X, y = blobs(d=2, classes=2)
-    rows = [f"{['no', 'yes', 'No '][k + 2 * (i == 0 and not k)] * (i % 3 == 0)},{a},{b}" for i, (k, (a, b)) in enumerate(zip(y, X, strict=True))]
+    rows = [
+        f"{['no', 'yes', 'No '][k + 2 * (i == 0 and not k)] * (i % 3 == 0)},{a},{b}"
+        for i, (k, (a, b)) in enumerate(zip(y, X, strict=True))
+    ]
     Path("t.csv").write_text("\n".join(["class,lead,zinc", *rows, "NO,<0.05,1", "YES,0.5,1"]))
     refused = run("fit", "t.csv", status=2).stderr
     assert "line 92 (row 91), column 'lead'" in refused
@@ -140,6 +150,14 @@ def test_other_spellings_of_a_column_are_noted():
 def test_ctrl_c_prints_no_traceback():
     os.mkfifo("t.csv")
     command = [sys.executable, "-m", "minrisk", "fit", "t.csv"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process, Path("t.csv").open("w"):
+    with (
+        subprocess.Popen(
+            command,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process,
+        Path("t.csv").open("w"),
+    ):
+        time.sleep(0.2)  # until it waits for the first line
         process.send_signal(signal.SIGINT)
-        assert (process.stderr.read().strip(), process.wait()) == (b"", 130)
+        assert (process.communicate(timeout=30)[1].strip(), process.returncode) == (b"", 130)

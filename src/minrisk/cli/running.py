@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 
 import typer
@@ -14,7 +15,10 @@ from minrisk.core.errors import InputError
 def run(command: str, given: Options) -> None:
     try:
         with terminal.showing_progress():
-            importlib.import_module(f"minrisk.cli.commands.{command}").run(given)
+            module = importlib.import_module(f"minrisk.cli.commands.{command}")
+            if sys.platform != "win32":  # once Polars is loaded, a wait for input ignores Ctrl-C
+                signal.siginterrupt(signal.SIGINT, True)
+            module.run(given)
         sys.stdout.flush()
     except InputError as error:
         terminal.fail(str(error))
