@@ -1,6 +1,5 @@
 """PCA and Fisher's variates, on the named workload and on other shapes."""
 
-import functools
 import importlib.util
 
 import numpy as np
@@ -12,24 +11,29 @@ import minrisk as mr
 from harness import Race, gaussian_classes, same_numbers, workload
 
 
-def _pca(rows, columns, count=None, calls=1):
-    X, _ = gaussian_classes(rows, columns, 10)
+def _factors(rows, columns):
+    """Ten common factors under noise, which needs no matrix of columns by columns."""
+    normal = np.random.default_rng(0).normal
+    return normal(size=(rows, 10)) @ normal(size=(10, columns)) + normal(size=(rows, columns))
+
+
+def _pca(X, count=None, calls=1):
     peers = {"scikit-learn": lambda: PCA(count).fit(X)}
-    if importlib.util.find_spec("sklearnex"):
+    if len(X) > X.shape[1] and importlib.util.find_spec("sklearnex"):
         from sklearnex.decomposition import PCA as IntelPCA
 
         peers["scikit-learn-intelex"] = lambda: IntelPCA(count).fit(X)
-    # For a few components of many, the peers' default is a randomised approximation.
-    agree = same_numbers if count is None else functools.partial(np.allclose, rtol=0.1)
     ours = mr.PCA(count)
-    return Race(lambda: ours.fit(X), peers, agree, lambda pca: pca.explained_variance_[:10], calls)
+    return Race(
+        lambda: ours.fit(X), peers, same_numbers, lambda pca: pca.explained_variance_[:10], calls
+    )
 
 
-workload("pca", 2)(lambda: _pca(1_000_000, 32))
-workload("pca-small", 1)(lambda: _pca(100, 4, calls=100))
-workload("pca-500", 1)(lambda: _pca(10_000, 500))
-workload("pca-wide", 1)(lambda: _pca(100, 20_000))
-workload("pca-10-of-1500", 1)(lambda: _pca(3000, 1500, 10))
+workload("pca", 2)(lambda: _pca(gaussian_classes(1_000_000, 32, 10)[0]))
+workload("pca-small", 1)(lambda: _pca(_factors(100, 4), calls=100))
+workload("pca-500", 1)(lambda: _pca(_factors(10_000, 500)))
+workload("pca-wide", 1)(lambda: _pca(_factors(100, 20_000)))
+workload("pca-10-of-1500", 1)(lambda: _pca(_factors(3000, 1500), 10))
 
 
 @workload("pca-transform", 1)
