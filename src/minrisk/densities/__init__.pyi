@@ -1,6 +1,7 @@
 from .base import Density as Density
 from .bayesian import BayesianGaussian as BayesianGaussian
 from .categorical import Categorical as Categorical
+from .class_mixtures import ClassMixtures as ClassMixtures
 from .counts import Bernoulli as Bernoulli
 from .counts import Binomial as Binomial
 from .counts import Multinomial as Multinomial

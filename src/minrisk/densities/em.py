@@ -7,12 +7,14 @@ so the rows can lie anywhere.
 import functools
 import math
 import operator
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from minrisk.core.arrays import Flags, Floats, as_floats, log
 from minrisk.core.blocks import block_size, map_blocks
@@ -23,6 +25,7 @@ from minrisk.kernels.mixtures import share_out
 Statistics: TypeAlias = Any
 """A family's sufficient statistics for K components. They have a `weight` (K,), and add."""
 
+MAX_ITER, TOL = 1000, 1e-8
 _GROWTH = 4.0  # of the longest leap allowed, each time that one of that length succeeds
 
 
@@ -218,3 +221,9 @@ class Ascent:
         else:
             self.history.append(here.bound)
             self._longest = max(2.0, length / _GROWTH)
+
+
+def warn_if_unfinished(ascent: Ascent, tol: float) -> None:
+    if tol and not ascent.gain < tol:
+        message = f"EM had not converged after {ascent.passes} passes."
+        warnings.warn(f"{message} Raise max_iter, or fit fewer components.", ConvergenceWarning, 4)

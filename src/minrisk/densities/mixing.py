@@ -1,7 +1,6 @@
 """What every mixture estimator shares: its options, labelled rows, and the Bayes step."""
 
 import functools
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
-from sklearn.exceptions import ConvergenceWarning
 
 from minrisk.core.arrays import Data, Floats, Integers, Labels, Numbers, log
 from minrisk.core.blocks import algebra_of_order, block_size, fill_blocks
@@ -26,7 +24,7 @@ from minrisk.core.inputs import (
     require_fitted,
 )
 from minrisk.core.labels import as_labels, encode
-from minrisk.densities.em import Ascent, Family, mixed, sweep
+from minrisk.densities.em import Ascent, Family, mixed, sweep, warn_if_unfinished
 from minrisk.densities.normal import given
 from minrisk.densities.restarts import Search, subsample
 from minrisk.kernels.posteriors import most_probable, normalise
@@ -138,10 +136,6 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         random = np.random.default_rng(self.random_state)
         with algebra_of_order(self.n_features_in_):
             self._learn(rows, subsample(rows, random), random)
-        if self.tol and not self.converged_:
-            advice = "Raise max_iter, or try fewer components."
-            message = f"EM had not converged after {self.max_iter} passes. {advice}"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
     def _check_cells(self, rows: Sample) -> None:
@@ -198,6 +192,7 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         if isinstance(self.n_components, str):
             start, self.bics_ = search.best_size(sizes)
         ascent = search.finish(start or search.best_start(sizes[0]))
+        warn_if_unfinished(ascent, self.tol)
         self.weights_ = ascent.model.weights
         self.guarded_ = np.broadcast_to(ascent.model.guarded, self.weights_.shape).copy()
         self.lower_bounds_, self.converged_ = np.array(ascent.history), ascent.gain < self.tol

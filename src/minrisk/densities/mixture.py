@@ -12,7 +12,7 @@ from minrisk.core.errors import InputError, require_choice
 from minrisk.core.inputs import Sample, incomplete_rows
 from minrisk.densities.base import Density
 from minrisk.densities.categorical import Categorical
-from minrisk.densities.em import Ascent
+from minrisk.densities.em import MAX_ITER, TOL, Ascent
 from minrisk.densities.family import ExponentialFamily
 from minrisk.densities.family_components import FamilyComponents, TableComponents
 from minrisk.densities.mixing import MixtureModel, require_not_negative
@@ -90,8 +90,8 @@ class GaussianMixture(MixtureModel):
         *,
         max_components: int = 30,
         n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float = 1e-8,
+        max_iter: int = MAX_ITER,
+        tol: float = TOL,
         weights_init: Data = None,
         means_init: Data = None,
         precisions_init: Data = None,
@@ -310,8 +310,8 @@ class Mixture(MixtureModel):
         *,
         max_components: int = 30,
         n_init: int | str = "auto",
-        max_iter: int = 1000,
-        tol: float = 1e-8,
+        max_iter: int = MAX_ITER,
+        tol: float = TOL,
         weights: Data = None,
         random_state: Any = 0,
     ) -> None:

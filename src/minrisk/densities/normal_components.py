@@ -7,6 +7,7 @@ to collapse is guarded: it gets a few rows' worth of the covariance that the com
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -54,11 +55,13 @@ class Normals(Model):
 
     def _complete(self, rows: Floats, weights: Floats, k: int) -> Moments:
         rows, weights, mean = rows[weights > 0], weights[weights > 0], self.shape.means[k]
-        if not isinstance(self.shape, DiagonalShape):
-            return completed_moments(rows, weights, mean, self.shape.solve(np.eye(len(mean)), k))
+        if isinstance(self.shape, FullShape):
+            return completed_moments(rows, weights, mean, self.shape.precision(k))
         gaps = np.isnan(rows)
         filled = Moments.of(np.where(gaps, mean, rows), weights=weights, diagonal=True)
-        return replace(filled, scatter=filled.scatter + weights @ gaps / self.shape.precisions[k])
+        shape: Any = self.shape
+        spread = weights @ gaps * shape.variances[k % len(shape.variances)]
+        return replace(filled, scatter=filled.scatter + spread)
 
 
 @dataclass(frozen=True, eq=False)

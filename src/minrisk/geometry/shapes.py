@@ -224,9 +224,13 @@ class FullShape(Shape):
         if space is not None and len(space.basis) > 2 * space.basis.shape[1] + 64:
             log_spread[:] = [self._complete_wide(row, k, space) for row in filled]
         else:
-            precision = self._precisions[k % len(self.factors)]
+            precision = self.precision(k)
             fill_gaps(filled, self.means[k], precision, log_spread, np.empty(0), np.empty((0, 0)))
         return filled, log_spread + counts * LOG_ROOT_2PI
+
+    def precision(self, k: int) -> Floats:
+        """The inverse covariance (d, d) of class k that infers its missing cells."""
+        return self._precisions[k % len(self.factors)]
 
     @cached_property
     def _precisions(self) -> list[Floats]:
