@@ -152,6 +152,29 @@ def test_a_loss_table_in_a_workbook(tmp_path):
     assert read_loss(path) == {"1": {"1": 0, "2": 1.5}, "2": {"1": 5, "2": 0}}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "truth,a,b\na,0,1\nb,5,0\nTotal,5,1\n",
+        "b,a,Truth\n1,0,a\n0,5,b\n",
+        "truth;a;b;Remarks\na;0;1,0;checked\nb;5;0;\n",
+    ],
+)
+def test_loss_tables_as_people_keep_them(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    assert read_loss(tmp_path / "t.csv") == {"a": {"a": 0, "b": 1}, "b": {"a": 5, "b": 0}}
+
+
+def test_huge_numbers_in_a_sheet_are_not_codes(tmp_path):
+    rows = [["x", "id"], [6.02e23, str(10**20 + 1)], [1e20, str(10**20 + 2)]]
+    assert read(workbook(tmp_path / "t.xlsx", s=rows)).rows() == list(map(tuple, rows[1:]))
+
+
+def test_cells_below_a_limit_in_parquet(tmp_path):
+    pl.DataFrame({"x": ["<1", "3"], "id": ["1", "2"]}).write_parquet(tmp_path / "t")
+    assert read(tmp_path / "t", below_limit="half").rows() == [(0.5, "1"), (3, "2")]
+
+
 def test_arff(tmp_path):
     (path := tmp_path / "t.arff").write_text(ARFF)
     table = open_table(path)

@@ -290,7 +290,7 @@ def test_types_and_missing_markers(saved):
     }
     assert table.typed().dtypes[:2] == [pl.Int64, pl.Float64]
     assert table.typed(["x"])["x"].to_list() == ["?", "2,0", "inf", "1"]
-    assert "4 cells" in table.notes[0]
+    assert "3 cells" in table.notes[0]
 
 
 def test_labels_keep_their_words(saved):

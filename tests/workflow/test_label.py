@@ -11,7 +11,7 @@ LETTERS = list(string.ascii_letters)
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        (["ok", "OK", "ok", "M", "m", "M"], ["ok", "ok", "ok", "M", "M", "M"]),
+        (["ok", "OK.", "ok", "M", "m", "M"], ["ok", "ok", "ok", "M", "M", "M"]),
         (["type A", "TypeA", "type A", "type_a "], ["type A"] * 4),
         (["1", "1.0", "1", "007", "7"], ["1", "1", "1", "007", "7"]),
         (["None", "NA", "?", "", "#N/A", None], ["None", "NA"]),

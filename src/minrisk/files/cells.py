@@ -26,8 +26,6 @@ BELOW_LIMIT = (
 OTHER_MARK = {".": ",", ",": "."}
 
 _GAPS = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019"
-# Leading zeros, or more digits than a number can keep.
-_CODE = "^(0[0-9]+|[0-9]{19,})$"
 _BLOCK_CELLS = 1 << 20
 
 
@@ -74,6 +72,10 @@ def tidied(text: pl.Series) -> pl.Series:
     return text.set(is_empty, None) if is_empty.any() else text
 
 
+def is_zero_padded(text: pl.Series) -> pl.Series:
+    return text.str.starts_with("0") & (text.str.len_bytes() > 1)
+
+
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
@@ -118,11 +120,12 @@ def _type_block(
 
     whole = plain.cast(pl.Int64, strict=False) if real.count() else real
     present, reals, wholes = (count(cells.is_not_null()) for cells in (plain, real, whole))
-    is_code = (wholes > 0) | (count(real >= 1e18) > 0)
+    # Codes have leading zeros, or more digits than a number can keep.
+    is_code = (wholes > 0) & (wholes == reals)
     if is_code.any():
-        is_code &= count(text.str.contains(_CODE)) > 0
-    if is_code.any():
-        is_code &= count(text.str.contains("^[+-]?[0-9]+$")) == reals
+        is_code &= count(is_zero_padded(text) & whole.is_not_null()) > 0
+    if (is_huge := (count(real >= 2.0**63) > 0)).any():
+        is_code |= is_huge & (count(text.str.contains("^[0-9]+$")) == reals)
     is_numeric = (2 * (reals + lows) > present) & ~is_code
     is_numeric &= (reals > 0) | ((lows == present) & bool(below_limit))
     is_numeric |= count(words.is_not_null()) == 0

@@ -1,8 +1,9 @@
 """From delimited text to a grid of cells."""
 
+import bisect
 import io
 import re
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 import polars as pl
@@ -63,7 +64,7 @@ def _detect_separator(data: bytes, source: str) -> str:
     head = list(islice(filter(bytes.strip, io.BytesIO(data)), 100))
     if not head:
         raise InputError(f"{source} is empty. Save the table again.")
-    rows = max(10, 50_000 // max(map(len, head)))
+    rows = max(10, bisect.bisect(list(accumulate(map(len, head))), 10_000))
     # Padding would look like a varying number of empty fields, and CleverCSV refuses NUL.
     sample = b"\n".join(re.sub(b" +", b" ", line[:5_000]).strip(b" \n") for line in head[:rows])
     text = re.sub(r" ?([,;|\t]) ?|\0", r"\1", sample.decode(errors="ignore"))

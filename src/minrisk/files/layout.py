@@ -108,7 +108,7 @@ def _count_footer(body: Grid, sample: Sample, names: list[str | None]) -> int:
             doubtful = ("min", "max", "sd", *["average"] * (height < 10))
             is_name = first.lower() in doubtful and not sample.numeric[j] and not count
             after_summary = _SUMMARY.fullmatch(above[-1] or "")
-            is_footer = is_alone and row > 2 and first not in names
+            is_footer = is_alone and row > 1 and first not in names
             is_footer = is_footer and (after_summary or not is_name)
         else:
             is_footer = len(cells) == 1 and _REMARK.match(first)

@@ -3,9 +3,14 @@
 import os
 import re
 
+import polars as pl
+
 from minrisk.core.errors import CellError, InputError, listed
 from minrisk.files.cells import numbers
 from minrisk.files.tables import open_table
+
+_CORNERS = ("truth", "action")
+_REMARKS = re.compile("(?i)(remark|note|comment|description|reason)s?")
 
 
 def read_loss(path: str | os.PathLike[str]) -> dict[str, dict[str, float]]:
@@ -21,8 +26,13 @@ def read_loss(path: str | os.PathLike[str]) -> dict[str, dict[str, float]]:
             r"(?<=\. )[^.]*\b[a-z]+=['A-Z].*", "Save the costs alone, as plain CSV.", str(error)
         )
         raise InputError(message) from None
-    corner, *columns = table.names
-    if corner.lower() not in ("truth", "action") or not columns:
+    corner = next((name for name in table.names if name.lower() in _CORNERS), table.names[0])
+    columns = [
+        name
+        for name, column in table.columns.items()
+        if name != corner and not (_REMARKS.fullmatch(name) and column.values.dtype == pl.String)
+    ]
+    if corner.lower() not in _CORNERS or not columns:
         raise InputError(
             f"{path}: the top left cell must be 'truth' if each row is a true class, or 'action' "
             f"if each row is an action, with the costs to its right. It is {corner!r}."

@@ -15,13 +15,22 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from minrisk.files.cells import Column, stacked, tidied, type_columns
+from minrisk.files.cells import (
+    BELOW_LIMIT,
+    MISSING_NUMBER,
+    Column,
+    is_zero_padded,
+    stacked,
+    tidied,
+    type_columns,
+)
 from minrisk.files.layout import may_be_footer
 from minrisk.files.reading import MOST_CELL_BYTES, Reading
 from minrisk.files.source import Source
 from minrisk.files.table import Table
 
 _HEAD_BYTES, _HEAD_LINES = 1 << 16, 200
+_WORDS = r"^[A-Za-z][A-Za-z0-9_.+-]{0,99}$"
 
 
 def head_of(source: Source) -> bytes | None:
@@ -69,12 +78,14 @@ class Plan:
         except pl.exceptions.PolarsError:
             return None
         texts = [column for column in frame if column.dtype == pl.String]
-        if not self._is_regular(frame, texts, rows, skip):
+        columns = {c.name: self._as_in_head(c) for c in frame}
+        others = [text for text in texts if columns[text.name] is None]
+        if not self._is_regular(frame, others, rows, skip):
             return None
-        cells = {text.name: tidied(text.str.normalize("NFC")) for text in texts}
-        decimal, below_limit = self.head.dialect.decimal, self.reading.below_limit
-        typed = {c.values.name: c for c in type_columns(pl.DataFrame(cells), decimal, below_limit)}
-        columns = {c.name: typed.get(c.name) or Column(_without_nan(c)) for c in frame}
+        retyped = pl.DataFrame([tidied(text.str.normalize("NFC")) for text in others])
+        cells = {text.name: text for text in (*texts, *retyped)}
+        for column in type_columns(retyped, self.head.dialect.decimal, self.reading.below_limit):
+            columns[column.values.name] = column
 
         def spelled(names: Sequence[str]) -> list[pl.Series]:
             found = cells
@@ -85,7 +96,23 @@ class Plan:
             return [found[name] for name in names]
 
         lines = np.arange(skip + 1, skip + 1 + frame.height)
-        return replace(self.head, columns=columns, spelled=spelled, lines=lines)
+        return replace(
+            self.head, columns={n: c for n, c in columns.items() if c}, spelled=spelled, lines=lines
+        )
+
+    def _as_in_head(self, cells: pl.Series) -> Column | None:
+        """The column, if it plainly is what it was in the head: numbers, or tidy words."""
+        if cells.dtype != pl.String:
+            is_suspect = cells.dtype == pl.Float64 and math.isnan(cells.sum())
+            return Column(cells.fill_nan(None) if is_suspect else cells)
+        if self.head.columns[cells.name].values.dtype == pl.Int64:
+            whole = cells.cast(pl.Int64, strict=False)
+            is_same = whole.count() == cells.count() > 0 and not is_zero_padded(cells).any()
+            return Column(whole) if is_same else None
+        words = cells.unique().drop_nulls()
+        is_word = words.str.contains(_WORDS) & ~words.is_in(MISSING_NUMBER)
+        is_word &= words.cast(pl.Float64, strict=False).is_null() & ~words.str.contains(BELOW_LIMIT)
+        return Column(cells) if len(words) and is_word.all() else None
 
     def _split(
         self,
@@ -137,8 +164,3 @@ class Plan:
         if len(gappy) == frame.width and np.all([c.is_null() for c in gappy], axis=0).any():
             return False
         return self.reading.footer == 0 or not may_be_footer(frame.row(-1))
-
-
-def _without_nan(values: pl.Series) -> pl.Series:
-    is_suspect = values.dtype == pl.Float64 and math.isnan(values.sum())
-    return values.fill_nan(None) if is_suspect else values

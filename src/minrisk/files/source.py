@@ -15,6 +15,7 @@ from minrisk.files.reading import MOST_UNPACKED_BYTES
 
 STANDARD_INPUT = "-"
 
+_USUAL_GROWTH = 10
 _MAPPED_BYTES = 1 << 20
 _KINDS = {
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
@@ -72,17 +73,15 @@ def open_source(path: str | os.PathLike[str]) -> Source:
 
 
 def _unpacked(source: Source) -> Source:
-    """Measured before it is kept, so that refusing a file takes no memory."""
+    """What swells more than tables do is measured before it is kept, so a refusal is cheap."""
     try:
-        # Deflate packs 1,032 to 1 at best.
-        if 1032 * len(source.data) > MOST_UNPACKED_BYTES:
-            with gzip.open(io.BytesIO(source.data)) as stream:
-                if stream.seek(MOST_UNPACKED_BYTES + 1) > MOST_UNPACKED_BYTES:
-                    raise InputError(
-                        f"{source.name} unpacks to more than {MOST_UNPACKED_BYTES >> 30} GiB. "
-                        "Unpack it first."
-                    )
-        return Source(source.name, gzip.decompress(source.data))
+        with gzip.open(io.BytesIO(source.data)) as stream:
+            data = stream.read(min(_USUAL_GROWTH * len(source.data), MOST_UNPACKED_BYTES))
+            size = stream.seek(MOST_UNPACKED_BYTES + 1)
+        if size > MOST_UNPACKED_BYTES:
+            limit = f"{MOST_UNPACKED_BYTES >> 30} GiB"
+            raise InputError(f"{source.name} unpacks to more than {limit}. Unpack it first.")
+        return Source(source.name, data if size == len(data) else gzip.decompress(source.data))
     except (gzip.BadGzipFile, EOFError, zlib.error):
         advice = "Copy or compress it again."
         raise InputError(f"{source.name} is a damaged gzip file. {advice}") from None

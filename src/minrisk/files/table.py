@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from minrisk.core.errors import listed
-from minrisk.files.cells import Column, counted, stacked
+from minrisk.files.cells import Column, counted, is_zero_padded, stacked
 from minrisk.files.dialect import Dialect
 
 _WITH_UNIT = r"^([$€£] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*( ?[%°€]\p{L}?| [\p{L}/]{1,5}))$"
@@ -68,10 +68,13 @@ class Table:
 
     def unchanged(self) -> pl.DataFrame:
         """For a file that has types: numbers as numbers, and every other cell as it was typed."""
-        numeric = {n for n, c in self.columns.items() if c.values.dtype.is_numeric() and not c.lows}
-        others = [name for name in self.columns if name not in numeric]
         values = {name: column.values for name, column in self.columns.items()}
-        return pl.DataFrame(values | dict(zip(others, self.spelled(others), strict=True)))
+        doubtful = [n for n, c in self.columns.items() if c.lows or not c.values.dtype.is_float()]
+        for name, text in zip(doubtful, self.spelled(doubtful), strict=True):
+            is_whole = values[name].dtype.is_integer() and text.dtype == pl.String
+            if not is_whole or is_zero_padded(text).any():
+                values[name] = text
+        return pl.DataFrame(values)
 
     def renamed(self, names: Sequence[str]) -> Self:
         old = dict(zip(names, self.columns, strict=True))
@@ -111,8 +114,8 @@ class Table:
     def notes(self) -> list[str]:
         """What was skipped or assumed, and what became of cells that were not plain numbers."""
         notes, columns = list(self.remarks), self.columns.values()
-        gappy = [c.values for c in columns if c.values.has_nulls()]
-        if gaps := {values.name: values.null_count() for values in gappy}:
+        numeric = [c.values for c in columns if c.strays or c.values.dtype.is_numeric()]
+        if gaps := {values.name: values.null_count() for values in numeric if values.has_nulls()}:
             cells = counted(sum(gaps.values()), "cell")
             notes.append(f"Read {cells} as missing (empty, NA or the like), in {listed(gaps, 5)}.")
         if lows := {c.values.name: c.lows for c in columns if c.lows}:

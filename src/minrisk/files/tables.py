@@ -37,7 +37,8 @@ def open_table(path: str | os.PathLike[str], **options: Any) -> Table:
     if kind == "text":
         plan = find_plan(source, reading)
         return (plan and plan.parse(source, plan.lead)) or _open_text(source, reading)
-    return _open_typed(source, read_parquet(source) if kind == "Parquet" else read_array(source))
+    frame = read_parquet(source) if kind == "Parquet" else read_array(source)
+    return _open_typed(source, frame, reading)
 
 
 def find_plan(source: Source, reading: Reading) -> Plan | None:
@@ -117,12 +118,17 @@ def _from_grid(
     )
 
 
-def _open_typed(source: Source, frame: pl.DataFrame) -> Table:
+def _open_typed(source: Source, frame: pl.DataFrame, reading: Reading) -> Table:
     if frame.is_empty():
         raise InputError(f"{source.name} has no rows. Save it again with its data.")
+    columns = {c.name: Column(c.fill_nan(None) if c.dtype.is_float() else c) for c in frame}
+    if reading.below_limit:
+        texts = pl.DataFrame([column for column in frame if column.dtype == pl.String])
+        typed = type_columns(texts, reading.decimal or ".", reading.below_limit)
+        columns |= {column.values.name: column for column in typed if column.lows}
     return Table(
         source.name,
-        {c.name: Column(c.fill_nan(None) if c.dtype.is_float() else c) for c in frame},
+        columns,
         lambda names: map(frame.get_column, names),
         np.arange(1, frame.height + 1),
         "row",

@@ -1,5 +1,6 @@
 """From an xlsx, xls or ods workbook to the grid of the sheet that holds the data."""
 
+import functools
 import io
 import re
 import zipfile
@@ -118,13 +119,20 @@ def _with_exact_numbers(
         return grid, "."
     text = pl.concat(grid.cells.get_columns())
     values = pl.concat(_load(book, sheet, "float")[0].get_columns())
-    is_rounded = (text.cast(pl.Float64, strict=False) != values).fill_null(False)
-    text = tidied(values.cast(pl.String).zip_with(is_rounded, text).str.normalize("NFC"))
+
+    @functools.cache
+    def is_stored() -> pl.Series:
+        """Which cells the sheet holds as numbers: only those load as booleans."""
+        return pl.concat(_load(book, sheet, "boolean")[0].get_columns()).is_not_null()
+
+    is_lossy = (text.cast(pl.Float64, strict=False) != values).fill_null(False)
+    if (is_huge := (values.abs() >= 2.0**63).fill_null(False)).any():  # or it would pass for a code
+        is_lossy |= is_huge & is_stored()
+    text = tidied(values.cast(pl.String).zip_with(is_lossy, text).str.normalize("NFC"))
 
     # Numbers that were pasted as text may have a decimal comma.
     if decimal == "," or (decimal is None and text.str.contains("^[^a-zA-Z]*[0-9],[0-9]").any()):
-        is_stored = pl.concat(_load(book, sheet, "boolean")[0].get_columns()).is_not_null()
-        pasted = unstacked(text.set(is_stored, None), grid.cells.columns)
+        pasted = unstacked(text.set(is_stored(), None), grid.cells.columns)
         decimal = decimal or find_decimal(replace(grid, cells=pl.DataFrame(pasted)), ",", notes)
-        text = text.str.replace(".", decimal, literal=True).zip_with(is_stored, text)
+        text = text.str.replace(".", decimal, literal=True).zip_with(is_stored(), text)
     return replace(grid, cells=pl.DataFrame(unstacked(text, grid.cells.columns))), decimal or "."

@@ -15,7 +15,7 @@ def folded(text: str) -> str:
     if re.fullmatch(r"(?i)([a-z])\1", plain):
         return plain
     # A gap between digits means something: plot 1 12 is not plot 11 2.
-    return re.sub(r"(?<![0-9]) | (?![0-9])", "", plain).casefold()
+    return re.sub(r"(?<![0-9]) | (?![0-9])", "", plain.removesuffix(".") or plain).casefold()
 
 
 class Matcher:
