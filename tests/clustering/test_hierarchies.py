@@ -11,6 +11,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import check_estimator
 
 import minrisk as mr
@@ -41,10 +42,11 @@ WITHOUT_TIES = {
     "plane": normal(1200, 2),
     "ten columns": normal(900, 10),
     "wide": normal(330, 200),
+    "wide and long": normal(500, 40),
     "clumps": normal(700, 3) + 1e4 * normal(7, 3).repeat(100, axis=0),
     "growing gaps": 1.01 ** np.arange(700.0)[:, None] * (1 + 1e-5 * normal(700, 1)),
     "shrinking gaps": -(1.01 ** np.arange(700.0))[:, None] * (1 + 1e-5 * normal(700, 1)),
-    "a hub": np.vstack([np.zeros(300), np.eye(300)]) + 1e-3 * normal(301, 300),
+    "a hub": np.vstack([np.zeros(45), normalize(normal(500, 45)) * (1 + 1e-3 * normal(500, 1))]),
     "an outlier": np.vstack([normal(300, 4), [1e100, 0, 0, 0]]),
 }
 
@@ -66,9 +68,10 @@ def test_given_distances(method):
 
 
 @every_method
-@pytest.mark.parametrize("seed", range(3))
-def test_with_ties_and_copies_each_merge_is_of_a_closest_pair(method, seed):
-    X = np.random.default_rng(seed).integers(-1, 3, size=(22, 2)).astype(float)
+@pytest.mark.parametrize(("d", "copies"), [(1, 0), (2, 0), (3, 2), (30, 0), (30, 2)])
+def test_with_ties_and_copies_each_merge_is_of_a_closest_pair(method, d, copies):
+    X = np.random.default_rng(d).integers(-1, 3, size=(20, d)).astype(float)
+    X[:copies] = X[-1]
     clusters = {i: X[i : i + 1] for i in range(len(X))}
     for new, (a, b, height, size) in enumerate(mr.linkage(X, method), len(X)):
         least = min(

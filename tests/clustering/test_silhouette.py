@@ -21,7 +21,10 @@ def test_by_hand():
     assert mr.silhouette(X, labels) == pytest.approx(np.mean(expected))
 
 
-@pytest.mark.parametrize(("n", "d", "k"), [(5, 1, 2), (131, 2, 3), (300, 200, 7), (400, 5, 300)])
+@pytest.mark.parametrize(
+    ("n", "d", "k"),
+    [(5, 1, 2), (131, 2, 3), (300, 200, 7), (400, 5, 300), (1500, 50, 4), (900, 50, 700)],
+)
 def test_rows_and_given_distances_agree_with_scikit_learn(n, d, k):
     X, labels = blobs(n, d, k)
     distances = squareform(pdist(X))
@@ -32,8 +35,9 @@ def test_rows_and_given_distances_agree_with_scikit_learn(n, d, k):
     )
 
 
-def test_offsets_units_and_threads_change_nothing(monkeypatch):
-    X, labels = blobs(4000)
+@pytest.mark.parametrize("d", [4, 50])
+def test_offsets_units_and_threads_change_nothing(d, monkeypatch):
+    X, labels = blobs(4000, d)
     X = np.round(X * 2**20) / 2**20
     expected = silhouette_samples(X, labels)
     monkeypatch.setenv("MINRISK_THREADS", "1")

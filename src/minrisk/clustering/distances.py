@@ -6,6 +6,7 @@ from scipy.spatial.distance import squareform
 from minrisk.core.arrays import Data, Floats, Numbers, as_floats
 from minrisk.core.errors import CellError, InputError
 from minrisk.core.inputs import as_matrix, incomplete_rows
+from minrisk.kernels.tile import LANES
 
 METRICS = "euclidean", "precomputed"
 _EXPONENT = 400  # of the largest value: sums of squares cannot overflow, and underflow last
@@ -20,10 +21,18 @@ def _complete(X: Numbers) -> Floats:
 
 
 def as_points(X: Data) -> tuple[Floats, int]:
-    """The rows times 2^exponent, which rounds nothing, and that exponent."""
-    rows = _complete(as_matrix(X))
-    exponent = _EXPONENT - int(np.frexp(max(rows.max(), -rows.min()))[1])
-    return np.ldexp(rows, exponent), exponent
+    """The rows times 2^exponent, which rounds nothing, and that exponent: 0 in ordinary units."""
+    rows = as_floats(as_matrix(X))
+    largest = max(rows.max(), -rows.min())
+    if 1e-30 < largest < 1e100:
+        return rows, 0
+    exponent = _EXPONENT - int(np.frexp(largest)[1])
+    return np.ldexp(_complete(rows), exponent), exponent
+
+
+def strip_height(n: int, d: int) -> int:
+    """Rows to a strip of the n x n distances: whole panels, few enough to stay in cache."""
+    return max(1, min(2**19 // n, 2**25 // (n * d)) // LANES) * LANES
 
 
 def rows_of_pairs(pairs: int) -> int:

@@ -1,6 +1,5 @@
 """Agglomerative hierarchies, as SciPy's linkage matrix."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -8,14 +7,21 @@ import psutil
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
-from minrisk.clustering.distances import METRICS, as_distances, as_points, rows_of_pairs
+from minrisk.clustering.distances import (
+    METRICS,
+    as_distances,
+    as_points,
+    rows_of_pairs,
+    strip_height,
+)
 from minrisk.clustering.merging import Merges, merge_by_means, room_for_merges, spanning_tree
 from minrisk.core.arrays import Data, Floats, Integers
-from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.blocks import map_blocks
 from minrisk.core.errors import InputError, require_choice
-from minrisk.kernels.chain import AVERAGE, COMPLETE, HELD, SINGLE, fill_distances, follow_chain
+from minrisk.kernels.chain import AVERAGE, COMPLETE, HELD, SINGLE, follow_chain
 from minrisk.kernels.merges import number_merges
 from minrisk.kernels.products import aligned, as_panels
+from minrisk.kernels.strips import fill_distances
 from minrisk.kernels.tile import LANES
 
 METHODS = "single", "complete", "average", "centroid", "ward"
@@ -52,17 +58,11 @@ def linkage(X: Data, method: str = "ward", *, metric: str = "euclidean") -> Floa
     points, exponent = as_points(X)
     firsts, places = _distinct(points)
     sizes = np.bincount(places).astype(np.float64)
-    points = points.take(firsts, axis=0)
-    if method == "single":
-        pairs, heights = spanning_tree(points)
-    elif method in _CHAINED:
-        pairs, heights = _chain_points(points, sizes, method)
-    else:
-        pairs, heights = merge_by_means(points, sizes, is_ward=method == "ward")
+    pairs, heights = _merge_points(points.take(firsts, axis=0), sizes, method)
     copies = np.flatnonzero(firsts[places] != np.arange(len(places)))
     pairs = np.vstack([np.column_stack([firsts[places[copies]], copies]), firsts[pairs]])
     heights = np.hstack([np.zeros(len(copies)), np.ldexp(heights, -exponent)])
-    return _as_matrix(pairs, heights, sort=method != "centroid")
+    return _as_matrix(pairs, heights, method)
 
 
 def _distinct(points: Floats) -> tuple[Integers, Integers]:
@@ -77,8 +77,8 @@ def _distinct(points: Floats) -> tuple[Integers, Integers]:
     return firsts, places
 
 
-def _as_matrix(pairs: Integers, heights: Floats, *, sort: bool) -> Floats:
-    order = np.argsort(heights, kind="stable") if sort else np.arange(len(heights))
+def _as_matrix(pairs: Integers, heights: Floats, method: str) -> Floats:
+    order = np.arange(len(heights)) if method == "centroid" else np.argsort(heights, kind="stable")
     matrix = np.empty((len(pairs), 4))
     number_merges(pairs.take(order, axis=0), matrix)
     matrix[:, 2] = heights[order]
@@ -100,29 +100,58 @@ def _chain(panels: Floats, rows: Floats, sizes: Floats, method: str) -> Merges:
     return merges
 
 
-def _chain_points(points: Floats, sizes: Floats, method: str) -> Merges:
+def _room_for_rows(n: int, height: int) -> Floats:
+    rows: Floats = aligned((height, -(-n // LANES) * LANES))
+    return rows
+
+
+def _all_distances(points: Floats) -> Floats:
+    n = len(points)
+    panels, rows = as_panels(points), _room_for_rows(n, n)
+
+    def work(strip: slice) -> None:
+        fill_distances(panels[strip.start // LANES :], points[strip], rows[strip])
+        rows[:, :n][strip.stop :, strip] = rows[strip, strip.stop : n].T
+
+    list(map_blocks(work, n, max(strip_height(*points.shape), 2 * LANES)))
+    return rows
+
+
+def _merge_distances(rows: Floats, sizes: Floats, method: Any) -> Merges:
+    """Merges from rows of distances that are whole panels wide, which are overwritten."""
+    if method in _CHAINED:
+        return _chain(_NO_PANELS, rows, sizes, method)
+    n = len(rows)
+    matrix = hierarchy.linkage(squareform(rows[:, :n], checks=False), method)
+    members = list(range(n))
+    for part in matrix[:, 0].astype(np.int64).tolist():
+        members.append(members[part])
+    return np.take(members, matrix[:, :2].astype(np.int64)), matrix[:, 2]
+
+
+def _merge_points(points: Floats, sizes: Floats, method: str) -> Merges:
     n, d = points.shape
-    height = n if d > _NARROW else min(n, n // 2 + HELD + 1)
-    _require_memory(method, n, height * n)
-    panels = as_panels(points)
-    rows = aligned((height, len(panels) * LANES))
-    if d <= _NARROW:
-        return _chain(panels, rows, sizes, method)
-    fill_blocks(
-        functools.partial(fill_distances, panels), points, rows, size=block_size(n * d // 64)
-    )
-    return _chain(_NO_PANELS, rows, sizes, method)
+    if method in ("complete", "average"):
+        height = n if d > _NARROW else min(n, n // 2 + HELD + 1)
+        _require_memory(method, n, height * n)
+        if d <= _NARROW:
+            return _chain(as_panels(points), _room_for_rows(n, height), sizes, method)
+        return _merge_distances(_all_distances(points), sizes, method)
+    is_wide = d > _NARROW and 1 < n <= 10 * d  # so that no tree helps
+    is_small = n * (2 * n - d) < 10**7  # so that the distances take 80 MB more than the points
+    if is_wide and is_small and (method == "single" or sizes.max() == 1):  # SciPy takes no sizes
+        return _merge_distances(_all_distances(points), sizes, method)
+    if method == "single":
+        return spanning_tree(points)
+    return merge_by_means(points, sizes, is_ward=method == "ward")
 
 
-def _link_distances(X: Data, method: Any) -> Floats:
+def _link_distances(X: Data, method: str) -> Floats:
     is_condensed = np.ndim(X) == 1
     n = rows_of_pairs(len(X)) if is_condensed else len(X)
-    _require_memory(method, n, (1 + is_condensed) * n * n)
-    distances = as_distances(X)
-    if method not in _CHAINED and n > 1:
-        return np.asarray(hierarchy.linkage(squareform(distances, checks=False), method))
-    rows = aligned((n, -(-n // LANES) * LANES))
+    _require_memory(method, n, (1 + is_condensed + (method not in _CHAINED)) * n * n)
+    distances, rows = as_distances(X), _room_for_rows(n, n)
+    if n == 1:
+        return np.empty((0, 4))
     rows[:, :n] = distances
-    return _as_matrix(
-        *_chain(_NO_PANELS, rows, np.ones(n), method if n > 1 else "single"), sort=True
-    )
+    return _as_matrix(*_merge_distances(rows, np.ones(n), method), method)

@@ -94,10 +94,15 @@ class _Means:
         seen = np.where(sizes[closest] == seen, seen, -1)
         self.state = sizes[kept], costs[kept], places[closest[kept]], seen[kept]
 
-    def refresh(self) -> int:
-        """Find a partner for each cluster whose own has changed, and return their number."""
+    def refresh(self, share: float) -> int:
+        """Find partners for the cheapest `share` of the stale clusters, and return their number.
+
+        The dearer ones are far from merging, and with many columns would soon be stale again.
+        """
         sizes, costs, closest, seen = self.state
         stale = np.flatnonzero((sizes[closest] != seen) & (sizes > 0))
+        if (wanted := int(share * len(stale)) + _FEW // 4) < len(stale):
+            stale = stale[costs[stale] <= np.partition(costs[stale], wanted)[wanted]]
         self.tree.search(stale, costs, closest)
         seen[stale] = sizes[closest[stale]]
         return len(stale)
@@ -120,9 +125,9 @@ def merge_by_means(points: Floats, sizes: Floats, *, is_ward: bool) -> Merges:
         clusters.plant_tree()
         stop = done + left // 3 if left > _FEW else n - 1
         if done == 0:
-            clusters.refresh()
+            clusters.refresh(1)
         while is_ward and left > _FEW and done < stop:
-            searches = clusters.refresh()
+            searches = clusters.refresh(0.3 if points.shape[1] > 8 else 1)
             count = clusters.merge(WARD_ROUND, pairs[done:], heights[done:])
             done += count
             if count < max(searches / _SEARCHES, left / _FEW):

@@ -1,15 +1,24 @@
 """The silhouette: how much nearer each row is to its own cluster than to the next."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
-from minrisk.clustering.distances import METRICS, as_distances, as_points
+from minrisk.clustering.distances import METRICS, as_distances, as_points, strip_height
 from minrisk.core.arrays import Data, Floats, Integers
-from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.errors import InputError, require_choice
 from minrisk.core.labels import as_labels, factorise
-from minrisk.kernels.silhouette import mean_distances
+from minrisk.kernels.products import as_panels
+from minrisk.kernels.silhouette import add_strip, measure_means
+from minrisk.kernels.strips import fill_distances
+from minrisk.kernels.tile import LANES
+
+Tally = tuple[Integers, Integers, Floats]
+"""The codes, ends and state of `kernels.silhouette`."""
+_WIDE = 40
+_LONGEST_STRIP = 100_000
 
 
 def silhouette(X: Data, labels: Data, *, metric: str = "euclidean") -> float:
@@ -37,23 +46,41 @@ def silhouette_samples(X: Data, labels: Data, *, metric: str = "euclidean") -> F
         raise InputError(f"There are {len(codes)} labels for {n} rows: give one for each row.")
     if len(sizes) < 2:
         raise InputError("A silhouette compares clusters, so it needs at least 2. There is 1.")
-    order, ends = np.argsort(codes, kind="stable"), np.cumsum(sizes)
-    a, b = np.empty(n), np.empty(n)
+    order, ends = np.argsort(codes, kind="stable"), np.hstack([0, np.cumsum(sizes)])
+    state = np.repeat([[0], [0], [np.inf]], n, axis=1)
+    tally = codes[order], ends, state
     if metric == "precomputed":
-        work = functools.partial(_mean_given_distances, order, sizes)
-        fill_blocks(work, data, codes, a, b, size=block_size(n))
+        _add_strips(functools.partial(_given_strip, data, order), strip_height(n, 1), tally)
     else:
-        work = functools.partial(mean_distances, data[order], ends)
-        fill_blocks(work, data, codes, a, b, size=block_size(n * (data.shape[1] + 8) // 128))
+        _measure(data.take(order, axis=0), tally)
+    a, b = means = np.empty((2, n))
+    means[:, order] = state[1:]
     larger = np.maximum(a, b)
     return np.divide(b - a, larger, out=np.zeros(n), where=(sizes[codes] > 1) & (larger > 0))
 
 
-def _mean_given_distances(
-    order: Integers, sizes: Integers, distances: Floats, own: Integers, a: Floats, b: Floats
-) -> None:
-    sums = np.add.reduceat(distances.take(order, axis=1), np.cumsum(sizes) - sizes, axis=1)
-    rows = np.arange(len(own))
-    a[:] = sums[rows, own] / np.maximum(sizes[own] - 1, 1)
-    sums[rows, own] = np.inf
-    b[:] = (sums / sizes).min(axis=1)
+def _measure(points: Floats, tally: Tally) -> None:
+    """Strips halve the distances to measure, which with many columns repays storing them."""
+    n, d = points.shape
+    if d > _WIDE and n <= _LONGEST_STRIP:
+        strip = functools.partial(_measured_strip, points, as_panels(points))
+        _add_strips(strip, strip_height(n, d), tally)
+    else:
+        size = block_size(n * (d + 8) // 128)
+        list(map_blocks(lambda rows: measure_means(points, rows.start, rows.stop, *tally), n, size))
+
+
+def _add_strips(strip: Callable[[slice], Floats], height: int, tally: Tally) -> None:
+    for number, distances in enumerate(map_blocks(strip, len(tally[0]), height)):
+        add_strip(distances, number * height, *tally)
+
+
+def _given_strip(distances: Floats, order: Integers, rows: slice) -> Floats:
+    return distances.take(order[rows], axis=0).take(order[rows.start :], axis=1)
+
+
+def _measured_strip(points: Floats, panels: Floats, rows: slice) -> Floats:
+    later = panels[rows.start // LANES :]
+    strip = np.empty((len(points[rows]), len(later) * LANES))
+    fill_distances(later, points[rows], strip)
+    return strip

@@ -10,7 +10,6 @@ import numpy as np
 
 from minrisk.kernels.closest import distances_to_panel
 from minrisk.kernels.compiler import (
-    Matrix,
     OutIndexMatrix,
     OutMatrix,
     OutVector,
@@ -19,10 +18,8 @@ from minrisk.kernels.compiler import (
     kernel,
     routine,
 )
-from minrisk.kernels.products import difference_tile
 from minrisk.kernels.tile import (
     LANES,
-    ROWS,
     at_least,
     filled,
     largest_lane,
@@ -34,19 +31,6 @@ from minrisk.kernels.tile import (
 
 SINGLE, COMPLETE, AVERAGE = range(3)
 HELD = 64  # single points in the chain that keep their rows; deeper ones make them again
-
-
-@kernel
-def fill_distances(panels: Stack, X: Matrix, out: OutMatrix) -> None:
-    """The distances from each row of X to each lane of the panels."""
-    (n, d), width, spill = X.shape, out.shape[1], np.empty(ROWS * LANES)
-    chunk = max(1, 2**15 // (d * LANES))
-    for first in range(0, len(panels), chunk):
-        for top in range(0, n, ROWS):
-            for p in range(first, min(first + chunk, len(panels))):
-                store(spill, 0, sqrt(difference_tile(X, top, panels, p * d * LANES)))
-                for r in range(min(ROWS, n - top)):
-                    store(out, (top + r) * width + p * LANES, load(spill, r * LANES))
 
 
 @routine
