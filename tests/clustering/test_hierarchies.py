@@ -144,6 +144,8 @@ def test_a_job_too_large_for_memory_is_refused_with_its_size_and_the_alternative
         ([[0, 1], [2, np.nan]], {}, "row 2, column 2: it is empty"),
         ([[0, np.inf], [2, 3]], {}, "row 1, column 2: infinity"),
         ([1, 2, 3, 4], {}, "reshape"),
+        ([1e300, 1e300, 1e308], {}, "too large"),
+        ([[1e308], [-1e308]], {}, "too large"),
         ([1, -2, 3], {}, "below 0"),
         ([[0, 1], [2, 3]], {"method": "median"}, "must be one of"),
         ([[0, 1, 2], [1, 0, 2]], {"metric": "precomputed"}, "square"),
@@ -154,6 +156,11 @@ def test_a_job_too_large_for_memory_is_refused_with_its_size_and_the_alternative
 def test_bad_input(X, options, message):
     with pytest.raises(InputError, match=message):
         mr.linkage(X, **options)
+
+
+def test_a_column_of_values_is_not_taken_for_distances():
+    with pytest.raises(ValueError, match=r"2-dimensional|2D"):
+        mr.linkage(pl.Series([1.0, 5.0, 9.0]))
 
 
 def test_a_cut_by_count_survives_a_merge_below_the_one_before():

@@ -5,15 +5,16 @@ from scipy.spatial.distance import squareform
 
 from minrisk.core.arrays import Data, Floats, Numbers, as_floats
 from minrisk.core.errors import CellError, InputError
-from minrisk.core.inputs import as_matrix, incomplete_rows
+from minrisk.core.inputs import LARGEST, as_matrix, incomplete_rows
 from minrisk.kernels.tile import LANES
 
 METRICS = "euclidean", "precomputed"
+_FARTHEST = 1e290  # past which a height could overflow
 _EXPONENT = 400  # of the largest value: sums of squares cannot overflow, and underflow last
 
 
-def _complete(X: Numbers) -> Floats:
-    if (gaps := incomplete_rows(X)).any():
+def _complete(X: Numbers, largest: float) -> Floats:
+    if (gaps := incomplete_rows(X, largest)).any():
         row = int(gaps.argmax())
         problem = "it is empty (NaN), so it has no distances. Fill it in or leave the row out."
         raise CellError(row, int(np.isnan(X[row]).argmax()), problem)
@@ -27,12 +28,17 @@ def as_points(X: Data) -> tuple[Floats, int]:
     if 1e-30 < largest < 1e100:
         return rows, 0
     exponent = _EXPONENT - int(np.frexp(largest)[1])
-    return np.ldexp(_complete(rows), exponent), exponent
+    return np.ldexp(_complete(rows, _FARTHEST), exponent), exponent
 
 
 def strip_height(n: int, d: int) -> int:
     """Rows to a strip of the n x n distances: whole panels, few enough to stay in cache."""
     return max(1, min(2**19 // n, 2**25 // (n * d)) // LANES) * LANES
+
+
+def is_condensed(X: Data) -> bool:
+    """Whether X is SciPy's flat list of distances. A frame's column is never taken for one."""
+    return isinstance(X, np.ndarray | list | tuple) and np.ndim(X) == 1
 
 
 def rows_of_pairs(pairs: int) -> int:
@@ -48,13 +54,13 @@ def rows_of_pairs(pairs: int) -> int:
 
 def as_distances(X: Data) -> Floats:
     """A square matrix of distances, from one or from SciPy's condensed form."""
-    if np.ndim(X) == 1:
+    if is_condensed(X):
         rows_of_pairs(len(X))
         X = squareform(np.asarray(X, np.float64))
     given = as_matrix(X)
     if given.shape[0] != given.shape[1]:
         raise InputError(f"Precomputed distances must be a square matrix, not {given.shape}.")
-    matrix = _complete(given)
+    matrix = _complete(given, LARGEST)
     if matrix.min() < 0:
         raise InputError("Negative values in data: a distance cannot be below 0.")
     rounding = 1e-6 * matrix.max()

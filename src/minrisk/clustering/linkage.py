@@ -11,6 +11,7 @@ from minrisk.clustering.distances import (
     METRICS,
     as_distances,
     as_points,
+    is_condensed,
     rows_of_pairs,
     strip_height,
 )
@@ -53,16 +54,27 @@ def linkage(X: Data, method: str = "ward", *, metric: str = "euclidean") -> Floa
     """
     require_choice("method", method, METHODS)
     require_choice("metric", metric, METRICS)
-    if metric == "precomputed" or np.ndim(X) == 1:
+    if metric == "precomputed" or is_condensed(X):
         return _link_distances(X, method)
     points, exponent = as_points(X)
     firsts, places = _distinct(points)
-    sizes = np.bincount(places).astype(np.float64)
-    pairs, heights = _merge_points(points.take(firsts, axis=0), sizes, method)
-    copies = np.flatnonzero(firsts[places] != np.arange(len(places)))
-    pairs = np.vstack([np.column_stack([firsts[places[copies]], copies]), firsts[pairs]])
-    heights = np.hstack([np.zeros(len(copies)), np.ldexp(heights, -exponent)])
-    return _as_matrix(pairs, heights, method)
+    if _is_short_and_wide(*points.shape):
+        order = np.argsort(places, kind="stable")
+        distances = _all_distances(points.take(order, axis=0))
+        pairs, heights = _merge_distances(distances, np.ones(len(order)), method)
+        pairs = order[pairs]
+    else:
+        sizes = np.bincount(places).astype(np.float64)
+        pairs, heights = _merge_points(points.take(firsts, axis=0), sizes, method)
+        copies = np.flatnonzero(firsts[places] != np.arange(len(places)))
+        pairs = np.vstack([np.column_stack([firsts[places[copies]], copies]), firsts[pairs]])
+        heights = np.hstack([np.zeros(len(copies)), heights])
+    return _as_matrix(pairs, np.ldexp(heights, -exponent), method)
+
+
+def _is_short_and_wide(n: int, d: int) -> bool:
+    """Whether no tree would help, and all the distances take under 80 MB more than the points."""
+    return d > _NARROW and 1 < n <= 10 * d and n * (2 * n - d) < 10**7
 
 
 def _distinct(points: Floats) -> tuple[Integers, Integers]:
@@ -118,7 +130,10 @@ def _all_distances(points: Floats) -> Floats:
 
 
 def _merge_distances(rows: Floats, sizes: Floats, method: Any) -> Merges:
-    """Merges from rows of distances that are whole panels wide, which are overwritten."""
+    """Merges from rows of distances that are whole panels wide, which are overwritten.
+
+    Centroid and Ward linkage are left to SciPy, so for them every size must be 1.
+    """
     if method in _CHAINED:
         return _chain(_NO_PANELS, rows, sizes, method)
     n = len(rows)
@@ -137,19 +152,14 @@ def _merge_points(points: Floats, sizes: Floats, method: str) -> Merges:
         if d <= _NARROW:
             return _chain(as_panels(points), _room_for_rows(n, height), sizes, method)
         return _merge_distances(_all_distances(points), sizes, method)
-    is_wide = d > _NARROW and 1 < n <= 10 * d  # so that no tree helps
-    is_small = n * (2 * n - d) < 10**7  # so that the distances take 80 MB more than the points
-    if is_wide and is_small and (method == "single" or sizes.max() == 1):  # SciPy takes no sizes
-        return _merge_distances(_all_distances(points), sizes, method)
     if method == "single":
         return spanning_tree(points)
     return merge_by_means(points, sizes, is_ward=method == "ward")
 
 
 def _link_distances(X: Data, method: str) -> Floats:
-    is_condensed = np.ndim(X) == 1
-    n = rows_of_pairs(len(X)) if is_condensed else len(X)
-    _require_memory(method, n, (1 + is_condensed + (method not in _CHAINED)) * n * n)
+    n = rows_of_pairs(len(X)) if is_condensed(X) else len(X)
+    _require_memory(method, n, (1 + is_condensed(X) + (method not in _CHAINED)) * n * n)
     distances, rows = as_distances(X), _room_for_rows(n, n)
     if n == 1:
         return np.empty((0, 4))

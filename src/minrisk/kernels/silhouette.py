@@ -1,6 +1,6 @@
 """Each point's mean distance to the rest of its own cluster, and its least to another.
 
-Points are sorted by cluster: `codes` gives each one's, and cluster k is from ends[k] to ends[k + 1].
+Points are sorted by cluster: `codes` gives each one's, and cluster k is ends[k] to ends[k + 1].
 The rows of `state` are a point's sum over the cluster under way, and then those two means.
 """
 
