@@ -109,12 +109,19 @@ def test_ods(tmp_path):
         text = f'<table:table-cell office:value-type="{kind}"{stored}><text:p>{value}</text:p>'
         return "<table:table-cell/>" if value is None else text + "</table:table-cell>"
 
+    def saved(rows):
+        with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+            archive.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
+        return tmp_path / "t.ods"
+
     rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in ROWS)
-    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
-    assert_frame_equal(read(tmp_path / "t.ods"), FRAME, check_exact=True)
+    edge = '<table:table-cell table:number-columns-repeated="1024"/>'
+    rows += f'<table:table-row table:number-rows-repeated="1000000">{edge}</table:table-row>'
+    assert_frame_equal(read(saved(rows)), FRAME, check_exact=True)
+    with pytest.raises(InputError, match="1,000,006 rows and 1,025 columns"):
+        read(saved(f"{rows}<table:table-row>{edge}{cell(1)}</table:table-row>"))
 
 
 def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
@@ -122,7 +129,7 @@ def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
         sheet = book.add_worksheet()
         sheet.write("A1", 1)
         sheet.write("XFD1048576", 1)
-    with pytest.raises(InputError, match="reaches XFD1048576"):
+    with pytest.raises(InputError, match="1,048,576 rows and 16,384 columns"):
         read(tmp_path / "t.xlsx")
 
 

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from minrisk.core.errors import InputError
 from minrisk.files.dialect import Dialect
 from minrisk.files.output import replacing, write_table
-from minrisk.files.tables import read
+from minrisk.files.tables import open_table, read
 
 
 def written(frame, dialect=None):
@@ -64,6 +64,22 @@ def test_dialects(tmp_path):
     assert written(frame, Dialect(" ")) == written(frame) == "x,class\n1.5,a;b\n,c\n"
     write_table(frame, tmp_path / "out.csv", Dialect(",", ","))
     assert_frame_equal(read(tmp_path / "out.csv"), frame)
+
+
+def test_a_terminal_gets_no_control_codes():
+    class Terminal(io.BytesIO):
+        def isatty(self):
+            return True
+
+    write_table(pl.DataFrame({"x": ["\x1b[2J"]}), terminal := Terminal())
+    assert terminal.getvalue() == b"x\n\\x1b[2J\n"
+
+
+def test_a_result_is_marked_as_utf8_if_its_input_was_not_plain(tmp_path):
+    (path := tmp_path / "t.csv").write_bytes("Größe;x\n1,5;2\n".encode("cp1252"))
+    table = open_table(path)
+    write_table(table.cells, path, table.dialect)
+    assert path.read_bytes() == "Größe;x\n1,5;2\n".encode("utf-8-sig")
 
 
 def test_formulas_are_defused_and_numbers_are_not():

@@ -1,5 +1,7 @@
-"""Text columns as numbers, for the estimators that model categories."""
+"""When two texts are the same, and text columns as numbers."""
 
+import re
+import unicodedata
 from typing import Any
 
 import narwhals as nw
@@ -9,6 +11,17 @@ from minrisk.core.arrays import Data, Floats
 
 Levels = dict[int, list[str]]
 """The values seen in each text column, by its place. A value's number is its place in the list."""
+
+
+def folded(text: str) -> str:
+    """What is left of a text without its case and spacing. Genotypes, as Aa and AA, keep case."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").split())
+    if re.fullmatch(r"-?[0-9]+\.[0-9]*", plain):  # 1.0 is 1, but 007 is not 7
+        return plain.rstrip("0").rstrip(".")
+    if re.fullmatch(r"(?i)([a-z])\1", plain):
+        return plain
+    # A gap between digits means something: plot 1 12 is not plot 11 2.
+    return re.sub(r"(?<![0-9]) | (?![0-9])", "", plain.removesuffix(".") or plain).casefold()
 
 
 def _columns(X: Data) -> list[tuple[Any, Any]] | None:

@@ -41,7 +41,9 @@ def read_loss(path: str | os.PathLike[str]) -> dict[str, dict[str, float]]:
     rows = typed.get_column(corner).to_list()
     for row, name in enumerate(rows):
         if name is None or name in rows[:row]:
-            raise InputError(f"{table.place(row)}: each row needs a name of its own.")
+            raise InputError(
+                f"{table.place(row)}: each row needs a name of its own. Name or remove it."
+            )
     if repeated := [name for name in columns if name.endswith("_2") and name[:-2] in columns]:
         raise InputError(f"{path}: the column {repeated[0][:-2]!r} is there twice.")
     costs = {}

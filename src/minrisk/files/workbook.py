@@ -4,6 +4,7 @@ import functools
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
@@ -38,9 +39,9 @@ def read_sheet(source: Source, reading: Reading, notes: list[str]) -> tuple[Grid
         name = f"{source.name}, sheet {sheet!r}"
         grid = Grid(name, cells, lines, np.full(cells.height, cells.width), "row")
         return _with_exact_numbers(grid, book, sheet, reading.decimal, notes)
-    except InputError:
+    except (InputError, KeyboardInterrupt, MemoryError):
         raise
-    except (Exception, pl.exceptions.PanicException) as error:  # damage can raise anything
+    except BaseException as error:  # damage can raise anything, even a panic of the reader's
         raise InputError(
             f"{source.name} is not a workbook, or is damaged or locked with a password. "
             "Save the table again as xlsx or CSV."
@@ -53,20 +54,42 @@ def _check_size(data: bytes, source: str) -> None:
         if sum(member.file_size for member in archive.infolist()) > MOST_WORKBOOK_BYTES:
             limit = f"{MOST_WORKBOOK_BYTES >> 30} GiB"
             raise InputError(f"{source} unpacks to more than {limit}. Save the table as CSV.")
-        for name in filter(re.compile(r"xl/worksheets/[^/]+$").match, archive.namelist()):
-            letters, rows = {b"A"}, 0
-            with archive.open(name) as member:
-                while block := member.read(1 << 22):
-                    if found := _FILLED_CELL.findall(block + member.readline(200)):
-                        letters.update(column for column, _ in found)
-                        rows = max(rows, int(found[-1][1]))
-            last = max(letters, key=lambda column: (len(column), column))
-            columns = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
+        for rows, columns in (*_xlsx_spans(archive), *_ods_spans(archive)):
             if rows * columns > MOST_SHEET_CELLS:
                 raise InputError(
-                    f"{source} has a sheet that reaches {last.decode()}{rows}, and a sheet may "
-                    f"span {MOST_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                    f"{source} has a sheet that spans {rows:,} rows and {columns:,} columns, more "
+                    f"than {MOST_SHEET_CELLS:,} cells. Delete stray cells, or save it as CSV."
                 )
+
+
+def _xlsx_spans(archive: zipfile.ZipFile) -> Iterator[tuple[int, int]]:
+    for name in filter(re.compile(r"xl/worksheets/[^/]+$").match, archive.namelist()):
+        letters, rows = {b"A"}, 0
+        with archive.open(name) as member:
+            while block := member.read(1 << 22):
+                if found := _FILLED_CELL.findall(block):
+                    letters.update(column for column, _ in found)
+                    rows = max(rows, int(found[-1][1]))
+        last = max(letters, key=lambda column: (len(column), column))
+        yield rows, sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1]))
+
+
+def _ods_spans(archive: zipfile.ZipFile) -> Iterator[tuple[int, int]]:
+    """One tag may stand for many rows or cells, and empty ones run on to the sheet's edge."""
+    content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
+    for sheet in content.split(b"<table:table ")[1:]:
+        at = rows = columns = 0
+        for row in sheet.split(b"<table:table-row")[1:]:
+            at += 1 + _repeats(row, b"rows")
+            if (last := row.rfind(b"value-type=")) >= 0:
+                cells = row[: row.find(b">", last)]
+                width = cells.count(b"<table:table-cell") + _repeats(cells, b"columns")
+                rows, columns = at, max(columns, width)
+        yield rows, columns
+
+
+def _repeats(xml: bytes, what: bytes) -> int:
+    return sum(int(count) - 1 for count in re.findall(rb'number-%b-repeated="([0-9]+)' % what, xml))
 
 
 def _load(

@@ -7,10 +7,11 @@ import polars as pl
 
 from minrisk.core.arrays import Flags, Labels
 from minrisk.core.errors import CellError, InputError, listed
+from minrisk.core.text import folded
 from minrisk.files.cells import MISSING, counted
 from minrisk.files.tables import LABEL_NAMES
 from minrisk.workflow.columns import as_text
-from minrisk.workflow.names import Matcher, folded
+from minrisk.workflow.names import Matcher
 
 _ASK = "Name the column that holds the classes, with --class on the command line."
 _MOST_CODES = 30

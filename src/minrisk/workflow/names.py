@@ -1,21 +1,9 @@
 """Names and labels as people type them: the same thing in another case or spacing is the same."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 
 from minrisk.core.errors import InputError, listed
-
-
-def folded(text: str) -> str:
-    """What is left of a text without its case and spacing. Genotypes, as Aa and AA, keep case."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").split())
-    if re.fullmatch(r"-?[0-9]+\.[0-9]*", plain):  # 1.0 is 1, but 007 is not 7
-        return plain.rstrip("0").rstrip(".")
-    if re.fullmatch(r"(?i)([a-z])\1", plain):
-        return plain
-    # A gap between digits means something: plot 1 12 is not plot 11 2.
-    return re.sub(r"(?<![0-9]) | (?![0-9])", "", plain.removesuffix(".") or plain).casefold()
+from minrisk.core.text import folded
 
 
 class Matcher:
