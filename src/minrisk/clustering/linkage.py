@@ -82,6 +82,11 @@ def _distinct(points: Floats) -> tuple[Integers, Integers]:
 
     They are in order of value, so that ties fall the same way for every order of the rows.
     """
+    order = np.argsort(points[:, 0])
+    if np.diff(points[order, 0]).all():  # the first column alone tells the rows apart
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        return order, places
     bits = (points + 0.0).view(np.int64)  # -0 becomes 0
     bits ^= (bits >> 63) | np.int64(-(2**63))  # as unsigned numbers, these sort as the floats do
     keys = bits.astype(">u8").view(f"V{8 * points.shape[1]}").ravel()
