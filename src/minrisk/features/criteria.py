@@ -69,7 +69,8 @@ class Separation(Criterion):
         every = np.arange(self.spread.means.shape[1])
         return self._matrices(self.spread.block(every, every))
 
-    def _inverted(self, subsets: Integers, *, drops: bool) -> Floats:
+    def _inverted(self, subsets: Integers, drops: int) -> Floats:
+        """The score of each subset, or with `drops` its scores without each last member."""
         columns = self.features.columns(subsets)
         if self._fits:
             matrices = self._whole
@@ -77,32 +78,32 @@ class Separation(Criterion):
             used, columns = renumbered(columns)
             matrices = self._matrices(self.spread.block(used, used))
         (A, C), (m, k) = map(as_floats, matrices), columns.shape
-        of_A, of_C = np.empty((2, k, len(A) * m)), np.empty((1 + k * drops, len(C) * m))
+        of_A, of_C = np.empty((k + drops, len(A) * m)), np.empty((1 + drops, len(C) * m))
         invert_subsets(A, C, np.ascontiguousarray(columns), of_A, of_C)
-        pivots, precisions = np.maximum(of_A, _LEAST).reshape(2, k, len(A), m)
-        log_dets, of_C = np.log(pivots).sum(axis=0), of_C.reshape(len(of_C), len(C), m)
+        of_A = np.maximum(of_A, _LEAST, out=of_A).reshape(k + drops, len(A), m)
+        of_C, logs = of_C.reshape(1 + drops, len(C), m), np.log(of_A)
+        log_dets = logs[:k].sum(axis=0)
         if not drops:
             return self._combine(log_dets, of_C[0])
-        log_dets, traces = (
-            log_dets + np.log(precisions),
-            of_C[0] - of_C[1:] / precisions[:, : len(C)],
-        )
+        log_dets, traces = log_dets + logs[k:], of_C[0] - of_C[1:] / of_A[k:, : len(C)]
         return self._combine(log_dets.swapaxes(0, 1), traces.swapaxes(0, 1)).T
 
     def _batch(self, size: int) -> float:
         if not self._fits:
             return float(np.sqrt(_CELLS / self._count) / size)
-        return min(_CELLS / (self._count * size), 16 + 1e-3 / self.effort(size))
+        return min(_CELLS / (self._count * size), 16 + 2e-3 / self.effort(size))
 
     def scores(self, subsets: Integers) -> Floats:
         batch = self._batch(subsets.shape[1])
-        return in_batches(lambda part: self._inverted(part, drops=False), subsets, batch)
+        return in_batches(lambda part: self._inverted(part, 0), subsets, batch)
 
-    def dropping(self, subsets: Integers) -> Floats:
+    def dropping(self, subsets: Integers, kept: int = 0) -> Floats:
         if not self.features.are_columns:
-            return super().dropping(subsets)
+            return super().dropping(subsets, kept)
         batch = self._batch(subsets.shape[1])
-        return in_batches(lambda part: self._inverted(part, drops=True), subsets, batch)
+        return in_batches(
+            lambda part: self._inverted(part, subsets.shape[1] - kept), subsets, batch
+        )
 
     def adding(self, subset: Integers, candidates: Integers) -> Floats:
         is_column, scores = self.features.widths[candidates] == 1, np.empty(len(candidates))
@@ -137,7 +138,7 @@ class Separation(Criterion):
 
     def effort(self, size: int) -> float:
         k = size * self._width
-        return 1e-9 * self._count * ((20 if self._fits else 1000) + 1.5 * k**2 + k**3 / 30)
+        return 1e-9 * self._count * ((20 if self._fits else 1000) + 0.5 * k**2 + k**3 / 100)
 
     def effort_of_dropping(self, size: int) -> float:
         is_quick = self.features.are_columns
@@ -179,12 +180,15 @@ class JeffriesMatusita(Bhattacharyya):
 class Divergence(Separation):
     """tr(S_i^-1 (S_j - S_i + d d')) / 2, plus the same with i and j exchanged.
 
-    Weighted by P(i) P(j), the terms of S_i^-1 add up to a single trace.
+    Weighted by P(i) P(j), the terms of S_i^-1 add up to a single trace. Categories get the pooled
+    covariance, apart from the other columns, or a level that one class lacks would outweigh them.
     """
 
     def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
-        total = self.spread.average(at.own) + self._between(at)
-        return at.own, total + at.left * at.right - at.own
+        by_row, by_column = (self.spread.is_category[j] for j in (at.rows, at.columns))
+        own = np.where(by_row & by_column, at.within, at.own)
+        spread = self.spread.average(own) - own + self._between(at) + at.left * at.right
+        return own * (by_row == by_column), spread * (by_row == by_column)
 
     def _combine(self, log_dets: Floats, traces: Floats) -> Floats:
         priors = self.spread.priors

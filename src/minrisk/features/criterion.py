@@ -85,11 +85,11 @@ class Criterion(ABC):
         """The score of one subset (k,) with each of the candidates (m,)."""
         return self.scores(extended(subset, candidates[:, None]))
 
-    def dropping(self, subsets: Integers) -> Floats:
-        """The score of each subset without each of its members, (m, k)."""
+    def dropping(self, subsets: Integers, kept: int = 0) -> Floats:
+        """The score of each subset without each member but the first `kept`, (m, k - kept)."""
         m, k = subsets.shape
-        others = np.nonzero(1 - np.eye(k))[1].reshape(k, k - 1)
-        return self.scores(subsets[:, others].reshape(m * k, k - 1)).reshape(m, k)
+        others = np.nonzero(1 - np.eye(k)[kept:])[1].reshape(-1, k - 1)
+        return self.scores(subsets[:, others].reshape(-1, k - 1)).reshape(m, -1)
 
     def effort_of_dropping(self, size: int) -> float:
         return size * self.effort(size - 1)

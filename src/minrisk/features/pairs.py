@@ -33,6 +33,8 @@ class Pairs:
 
         A plain mean would reward pushing apart two classes that are never confused.
         """
+        if len(self) == 1:
+            return as_floats(bhattacharyya[0])
         least = bhattacharyya.min(axis=0)
         overlap = np.einsum("p,p...->...", self._roots, np.exp(least - bhattacharyya))
         return as_floats(least - np.log(overlap / self._roots.sum()))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -17,21 +17,30 @@ from minrisk.core.progress import steps
 from minrisk.evaluation.scores import HeldOut
 from minrisk.features import criteria, histograms
 from minrisk.features.criterion import Criterion, Features
-from minrisk.features.searches import Search, run_search
+from minrisk.features.record import Search
+from minrisk.features.searches import run_search
 from minrisk.features.wrappers import HeldOutLoss, Judge
 
-# Each criterion, and the classifier that makes the same assumptions.
-CRITERIA: dict[str, tuple[Callable[[Sample, Features], Criterion], Callable[[], Any]]] = {
-    "bhattacharyya": (criteria.Bhattacharyya, QuadraticDiscriminant),
-    "jeffries-matusita": (criteria.JeffriesMatusita, QuadraticDiscriminant),
-    "divergence": (criteria.Divergence, QuadraticDiscriminant),
-    "mahalanobis": (criteria.Mahalanobis, LinearDiscriminant),
-    "trace": (criteria.ScatterTrace, LinearDiscriminant),
-    "wilks": (criteria.Wilks, LinearDiscriminant),
-    "histogram-bhattacharyya": (histograms.HistogramBhattacharyya, NaiveBayes),
-    "histogram-jeffries-matusita": (histograms.HistogramJeffriesMatusita, NaiveBayes),
-    "histogram-divergence": (histograms.HistogramDivergence, NaiveBayes),
+
+class Named(NamedTuple):
+    """A criterion, and the method that makes the same assumptions."""
+
+    build: Callable[[Sample, Features], Criterion]
+    method: str
+
+
+CRITERIA = {
+    "bhattacharyya": Named(criteria.Bhattacharyya, "quadratic"),
+    "jeffries-matusita": Named(criteria.JeffriesMatusita, "quadratic"),
+    "divergence": Named(criteria.Divergence, "quadratic"),
+    "mahalanobis": Named(criteria.Mahalanobis, "linear"),
+    "trace": Named(criteria.ScatterTrace, "linear"),
+    "wilks": Named(criteria.Wilks, "linear"),
+    "histogram-bhattacharyya": Named(histograms.HistogramBhattacharyya, "naive"),
+    "histogram-jeffries-matusita": Named(histograms.HistogramJeffriesMatusita, "naive"),
+    "histogram-divergence": Named(histograms.HistogramDivergence, "naive"),
 }
+_METHODS = {"quadratic": QuadraticDiscriminant, "linear": LinearDiscriminant, "naive": NaiveBayes}
 _INNER_FOLDS = 5
 
 
@@ -88,7 +97,8 @@ class Procedure:
 
     @property
     def classifier(self) -> Any:
-        return CRITERIA[self.criterion][1]() if isinstance(self.criterion, str) else self.criterion
+        given = self.criterion
+        return _METHODS[CRITERIA[given].method]() if isinstance(given, str) else given
 
     def splits(self, sample: Sample, cv: Any) -> Sequence[Split]:
         """A splitter or given splits decide for themselves whether copies stay together."""
@@ -98,37 +108,31 @@ class Procedure:
         y = sample.classes[sample.codes]
         return make_splits(cv, sample.X, y, sample.codes, groups, self.random_state)
 
-    def criterion_on(self, sample: Sample, cv: Any) -> Criterion:
-        if np.count_nonzero(sample.class_weights) < 2:  # in a fold: every subset scores 0
-            return criteria.ScatterTrace(sample, self.features)
+    def _criterion(self, sample: Sample, cv: Any) -> Criterion:
         if isinstance(self.criterion, str):
-            return CRITERIA[self.criterion][0](sample, self.features)
+            return CRITERIA[self.criterion].build(sample, self.features)
         return HeldOutLoss(self.criterion, sample, self.features, self.splits(sample, cv))
 
     def run(self, sample: Sample, sizes: range) -> Search:
-        return run_search(self.search, self.criterion_on(sample, self.cv), sizes, self.budget)
+        return run_search(self.search, self._criterion(sample, self.cv), sizes, self.budget)
+
+    def run_in_fold(self, sample: Sample, sizes: range, folds: int) -> Search:
+        """With one class left, or one group, nothing can be compared and the trace stands in."""
+        if np.count_nonzero(sample.class_weights) < 2 or not np.ptp(sample.units):
+            criterion: Criterion = criteria.ScatterTrace(sample, self.features)
+        else:
+            cv = self.cv if isinstance(self.cv, str | Real) else _INNER_FOLDS
+            criterion = self._criterion(sample, cv)
+        return run_search(self.search, criterion, sizes, self.budget, 1 / folds)
 
     def validate(self, sample: Sample, sizes: range, classifier: Any = None) -> Validation:
         """The searches share one budget. The classifier is by default the criterion's own."""
         judge = Judge(self.classifier if classifier is None else classifier)
         splits, subsets, parts = self.splits(sample, self.cv), [], []
-        inner = self.cv if isinstance(self.cv, str | Real) else _INNER_FOLDS
         for train, test in steps("searches", splits):
-            part = sample[train]
-            is_one_unit = len(np.unique(part.units)) < 2
-            criterion = (
-                criteria.ScatterTrace(part, self.features)
-                if is_one_unit and not isinstance(self.criterion, str)
-                else self.criterion_on(part, inner)
-            )
-            found = run_search(self.search, criterion, sizes, self.budget, 1 / len(splits)).subsets
-            subsets.append(found)
-            parts.append(
-                [
-                    judge.held_out(sample, self.features.columns(found[k]), [(train, test)])
-                    for k in sizes
-                ]
-            )
+            subsets.append(self.run_in_fold(sample[train], sizes, len(splits)).subsets)
+            columns = [self.features.columns(subsets[-1][k]) for k in sizes]
+            parts.append([judge.held_out(sample, each, [(train, test)]) for each in columns])
         scores = dict(zip(sizes, map(HeldOut.joined, zip(*parts, strict=True)), strict=True))
         return Validation(
             {k: np.array([found[k] for found in subsets]) for k in sizes},
