@@ -21,7 +21,7 @@ LATE = [
         ",,,,",
     ),
     *("1,1.5,2,3.5", "1,1.5,2,3.5,a,b", '1,1.5,2,3.5,"a\nb"', '1,1.5,2,3.5,5" a', '1,1.5,2,3.5,""'),
-    *("1,<0.05,2,3.5,a", "1,oops,2,3.5,a", "Mean,1.5,2,3.5,", "Total,1.5,2,3.5,1", "# a remark"),
+    *("1,<0.05,2,3.5,a", "1,oops,2,3.5,a", "Mean,1.5,2,3.5,", "4,1.5,2,3.5,Total", "# a remark"),
 ]
 DIALECTS = {
     "plain": lambda text: text,
@@ -56,11 +56,11 @@ def generally(text):
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
-@pytest.mark.parametrize("gap", ["0.25", "NA"])
-def test_a_regular_file_goes_the_quick_way(dialect, gap):
-    text = DIALECTS[dialect](HEADER + "".join(ROWS).replace("0.25", gap))
-    if (dialect, gap) != ("spaced", "NA"):
-        assert outcome(quickly(text)) == generally(text)
+@pytest.mark.parametrize("end", ["", "\n\n"])
+def test_a_regular_file_goes_the_quick_way(dialect, end):
+    gap = "0.25" if dialect == "spaced" else "NA"
+    text = DIALECTS[dialect](HEADER + "".join(ROWS).replace("0.25", gap) + end)
+    assert outcome(quickly(text)) == generally(text)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -13,6 +13,7 @@ from minrisk.cli.options.learning import ColumnOptions, ValidationOptions
 from minrisk.cli.options.table import TableOptions
 from minrisk.cli.terminal import note
 from minrisk.core.errors import CellError, InputError, listed
+from minrisk.files.cells import is_zero_padded
 from minrisk.files.reading import Reading
 from minrisk.files.source import STANDARD_INPUT
 from minrisk.files.table import Table
@@ -129,12 +130,16 @@ def typed(table: Table, label: str | None, text: Sequence[str] = ()) -> pl.DataF
 
 
 def _is_better_as_text(table: Table, label: str) -> bool:
-    """Words are. So are fractions, since 1.1 and 1.10 are then merged aloud."""
+    """Words and codes are. So are fractions, since 1.1 and 1.10 are then merged aloud."""
     values = table.columns[label].values
     if values.dtype == pl.String or table.columns[label].lows:
         return True
-    is_fractional = values.dtype.is_float() and not (values % 1 == 0).all()
-    return is_fractional and values.count() == table.typed([label])[label].count()
+    (text,) = table.spelled([label])
+    if text.dtype != pl.String or values.count() != text.count():
+        return False
+    if values.dtype.is_integer():
+        return bool(is_zero_padded(text).any())
+    return values.dtype.is_float() and not (values % 1 == 0).all()
 
 
 def column_roles(table: Table, given: ColumnOptions) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from minrisk.core.errors import CellError
 MISSING = [
     *("", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"),
     *("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
+    *("#SPILL!", "#CALC!", "#ERROR!", "#WERT!", "#ZAHL!", "#BEZUG!", "#VALEUR!", "#NOMBRE!"),
+    *("#N/D", "#¡DIV/0!", "#¡VALOR!", "#VALOR!", "#VALORE!", "#N/B", "#DEEL/0!", "#WAARDE!"),
 ]
 # These may be categories, so they are missing only among numbers.
 MISSING_NUMBER = [
@@ -19,7 +21,7 @@ MISSING_NUMBER = [
     *("-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "na", "n.a.", "N.A.", "NAN", "-nan"),
     *("None", "none", "Null", "missing", "Missing"),
 ]
-PADDING = " \t\n\0\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\ufeff"
+PADDING = " \t\n\0\x1a\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\ufeff"
 BELOW_LIMIT = (
     r"(?i)^((<=?|≤) ?([0-9.,][0-9.,e+-]*|[lm]?[od]?[dlq])|n\.? ?d\.?|b\.?d\.?l\.?|lo[dq])$"
 )
@@ -32,9 +34,10 @@ _BLOCK_CELLS = 1 << 20
 def number_pattern(decimal: str) -> str:
     """A regular expression for a number with this decimal mark, and perhaps thousands marks."""
     whole = f"([0-9]+|[1-9][0-9]{{0,2}}([{OTHER_MARK[decimal]}{_GAPS}][0-9]{{3}})+)"
-    # Fortran's D needs its sign, or codes such as 1D5 would be numbers.
+    # Fortran's D needs its sign or a fraction, or codes such as 1D5 would be numbers.
     exponent = "([eE][+-]?[0-9]+|[dD][+-][0-9]+)?"
-    return f"^[+\N{MINUS SIGN}-]?({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+){exponent}$"
+    usual = f"({whole}([{decimal}][0-9]*)?|[{decimal}][0-9]+){exponent}"
+    return f"^[+\N{MINUS SIGN}-]?({usual}|[0-9]*[{decimal}][0-9]+[dD][0-9]+)$"
 
 
 def parse(text: pl.Series, decimal: str = ".") -> tuple[pl.Series, pl.Series]:

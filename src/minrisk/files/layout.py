@@ -18,7 +18,8 @@ FOOTER_ROWS = 12
 
 _SUMMARY = re.compile(
     r"(?i)((grand )?totals?|sum|summe|somme|gesamt|means?|average|avg|moyenne|mittelwert|median"
-    r"|sd|std|st(d|andard)?\.? ?dev(iation)?|variance|count|min(imum)?|max(imum)?)[.:]?"
+    r"|sd|std|st(d|andard)?\.? ?dev(iation)?|variance|count|min(imum)?|max(imum)?)"
+    r"( values?| ?\(.*\))?[.:]?"
 )
 _REMARK = re.compile(r"(?i)[#*`]|(source|note)s?\b")
 
@@ -82,8 +83,8 @@ def _skipped(grid: Grid, rows: NDArray[np.intp], why: str) -> list[str]:
 
 def may_be_footer(row: Sequence[object]) -> bool:
     """Whether a last row needs a closer look, as a total or a remark."""
-    first, *rest = [str(cell).strip() for cell in row if cell not in (None, "")] or [""]
-    return bool(not rest or _SUMMARY.fullmatch(first) or _REMARK.match(first))
+    cells = [str(cell).strip() for cell in row if cell not in (None, "")]
+    return bool(len(cells) < 2 or any(map(_SUMMARY.fullmatch, cells)) or _REMARK.match(cells[0]))
 
 
 def _glimpse(grid: Grid, row: int) -> str:
@@ -97,7 +98,8 @@ def _count_footer(body: Grid, sample: Sample, names: list[str | None]) -> int:
     count = 0
     for row in range(height - 1, max(0, height - 1 - FOOTER_ROWS), -1):
         cells = {j: cell for j, cell in enumerate(body.cells.row(row)) if cell}
-        j, first = next(iter(cells.items()))
+        j = next((j for j in cells if _SUMMARY.fullmatch(cells[j])), min(cells))
+        first = cells[j]
         above = body.cells.to_series(j).head(row).alias("")
         if len(cells) == 1 and sample.fields > 1 and re.search(r"[^\W\d]{2}", first):
             set_apart = body.fields[row] == 1 or body.lines[row] > body.lines[row - 1] + 1

@@ -27,7 +27,7 @@ from minrisk.files.cells import (
 from minrisk.files.layout import may_be_footer
 from minrisk.files.reading import MOST_CELL_BYTES, Reading
 from minrisk.files.source import Source
-from minrisk.files.table import Table
+from minrisk.files.table import LABEL_NAMES, Table
 
 _HEAD_BYTES, _HEAD_LINES = 1 << 16, 200
 _WORDS = r"^[A-Za-z][A-Za-z0-9_.+-]{0,99}$"
@@ -56,10 +56,11 @@ class Plan:
     @classmethod
     def of(cls, head: Table, reading: Reading) -> Self:
         types, markers = [], Counter[str]()
+        ends = head.names[0], head.names[-1]
         for (name, column), text in zip(head.columns.items(), head.cells, strict=True):
             values = column.values
             # Whole numbers at either end are often labels or codes, and a later one may be 007.
-            is_code = values.dtype == pl.Int64 and name in (head.names[0], head.names[-1])
+            is_code = values.dtype == pl.Int64 and (name in ends or name.lower() in LABEL_NAMES)
             is_plain = values.dtype.is_numeric() and values.count() and not column.lows
             types.append(values.dtype if is_plain and not is_code else pl.String())
             if is_plain and values.null_count() > text.null_count():
@@ -73,14 +74,16 @@ class Plan:
 
     def parse(self, rows: Source, skip: int = 0) -> Table | None:
         """The table in these rows, after `skip` lines; None unless they are all like the head's."""
+        end = rows.data[-1000:]
+        blanks = max(0, end[len(end.rstrip(b"\r\n")) :].count(b"\n") - 1)
         try:
-            frame = self._split(rows.content, skip, self.types)
+            frame = self._split(rows.content, skip, self.types)[: -blanks or None]
         except pl.exceptions.PolarsError:
             return None
         texts = [column for column in frame if column.dtype == pl.String]
         columns = {c.name: self._as_in_head(c) for c in frame}
         others = [text for text in texts if columns[text.name] is None]
-        if not self._is_regular(frame, others, rows, skip):
+        if frame.is_empty() or not self._is_regular(frame, others, rows, skip):
             return None
         retyped = pl.DataFrame([tidied(text.str.normalize("NFC")) for text in others])
         cells = {text.name: text for text in (*texts, *retyped)}
@@ -92,7 +95,7 @@ class Plan:
             if unread := {name for name in names if name not in cells}:
                 places = [j for j, name in enumerate(columns) if name in unread]
                 more = self._split(rows.content, skip, [pl.String()] * len(columns), places)
-                found = cells | {text.name: tidied(text) for text in more}
+                found = cells | {text.name: tidied(text) for text in more[: frame.height]}
             return [found[name] for name in names]
 
         lines = np.arange(skip + 1, skip + 1 + frame.height)

@@ -13,6 +13,8 @@ from minrisk.core.errors import listed
 from minrisk.files.cells import Column, counted, is_zero_padded, stacked
 from minrisk.files.dialect import Dialect
 
+LABEL_NAMES = ("class", "label")
+
 _WITH_UNIT = r"^([$€£] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*( ?[%°€]\p{L}?| [\p{L}/]{1,5}))$"
 
 

@@ -20,10 +20,8 @@ from minrisk.files.layout import find_table
 from minrisk.files.plan import Plan, head_of
 from minrisk.files.reading import Reading
 from minrisk.files.source import Source, open_source
-from minrisk.files.table import Table
+from minrisk.files.table import LABEL_NAMES, Table
 from minrisk.files.workbook import read_sheet
-
-LABEL_NAMES = ("class", "label")
 
 
 def open_table(path: str | os.PathLike[str], **options: Any) -> Table:

@@ -9,7 +9,7 @@ from minrisk.core.arrays import Flags, Labels
 from minrisk.core.errors import CellError, InputError, listed
 from minrisk.core.text import folded
 from minrisk.files.cells import MISSING, counted
-from minrisk.files.tables import LABEL_NAMES
+from minrisk.files.table import LABEL_NAMES
 from minrisk.workflow.columns import as_text
 from minrisk.workflow.names import Matcher
 
