@@ -14,7 +14,7 @@ from harness import Race, gaussian_classes, workload
 FOLDER = tempfile.TemporaryDirectory()
 
 
-def _read(rows, columns=32, *, whole=False, gaps=False, footer="", **dialect):
+def _read(rows, columns=32, *, whole=False, gaps=False, ending="", **dialect):
     X, y = gaussian_classes(rows, columns, 3)
     if gaps:
         X[np.random.default_rng(0).random(X.shape) < 0.01] = np.nan
@@ -23,7 +23,7 @@ def _read(rows, columns=32, *, whole=False, gaps=False, footer="", **dialect):
     path = Path(FOLDER.name, "table.csv")
     frame.write_csv(path, null_value="NA", **dialect)
     with path.open("a") as file:
-        file.write(footer)
+        file.write(ending)
     bare = functools.partial(pl.read_csv, path, null_values="NA" if gaps else None, **dialect)
     return Race(
         lambda: mr.read(path), {"polars": bare}, lambda ours, theirs: ours.equals(theirs[:rows])
@@ -36,5 +36,5 @@ workload("read-gaps", 0.67)(lambda: _read(1_000_000, gaps=True))
 workload("read-european", 0.67)(lambda: _read(1_000_000, separator=";", decimal_comma=True))
 # These show how the cost grows, by the quick way and by the general one.
 workload("read-100k", 0)(lambda: _read(100_000))
-workload("read-footer", 0)(lambda: _read(1_000_000, footer="\n" * 2 + ",,\n"))
-workload("read-footer-100k", 0)(lambda: _read(100_000, footer="\n" * 2 + ",,\n"))
+workload("read-untidy", 0)(lambda: _read(1_000_000, ending="\n" * 2 + ",,\n"))
+workload("read-untidy-100k", 0)(lambda: _read(100_000, ending="\n" * 2 + ",,\n"))
