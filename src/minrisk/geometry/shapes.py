@@ -212,7 +212,7 @@ class FullShape(Shape):
             factor, out = strips[k % len(strips)][None], distances[k][:, None]
             quadratic_forms(self._project(filled), means[k][None], factor, 1.0, np.zeros(1), out)
             volumes[k] = self.log_volumes[k] - log_spread
-            if self.subspace is not None:
+            if self.subspace is not None and self.rank < np.count_nonzero(self.varies):
                 beyond[k] = (self.subspace.outside(filled - self.means[k]) ** 2).sum(axis=1)
         return (distances + (beyond - beyond.min(axis=0)) / self.outside).T, volumes.T
 
