@@ -260,7 +260,10 @@ def _folds(sample: Sample, random: np.random.Generator) -> list[tuple[_Classes, 
     sample = sample[sample.row_weights > 0]
     sample = sample[stratified_subset(sample.codes, _TUNING_ROWS, random)]
     groups, folds = with_copies(sample.X, sample.groups), []
-    units = len(sample.X) if groups is None else len(np.unique(groups))
+    if groups is not None:  # numbered by their first rows, whatever the columns' units
+        _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+        groups = firsts.argsort().argsort()[groups]
+    units = len(sample.X) if groups is None else groups.max() + 1
     if units < (_FEWEST if sample.groups is None else 2) or np.ptp(sample.codes) == 0:
         return []
     wanted = _TEST_ROWS // (1 + 3 * bool(np.isnan(sample.X).any()))  # gaps cost far more to score

@@ -65,6 +65,11 @@ class Family(ABC):
     def maximise(self, statistics: Statistics, earlier: Any) -> Model:
         """The M step. The earlier model, if there is one, hands on its guards."""
 
+    def review(self, statistics: Statistics, model: Any, distinct: Floats) -> Model:
+        """The model with any more guards that it needs, given each component's distinct rows."""
+        reviewed: Model = model
+        return reviewed
+
     @abstractmethod
     def flatten(self, statistics: Statistics) -> Floats:
         """The statistics as a vector that does not depend on the columns' units."""

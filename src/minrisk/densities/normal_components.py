@@ -133,6 +133,9 @@ class NormalComponents(Family):
         return FullShape(means, False, as_floats([forced_factor(c) for c in covariances]))
 
     def maximise(self, statistics: Moments, earlier: Normals | None) -> Normals:
+        return self.review(statistics, earlier, statistics.weight)
+
+    def review(self, statistics: Moments, model: Normals | None, distinct: Floats) -> Normals:
         rows, scatter = statistics.weight, statistics.scatter
         weights = rows / rows.sum() if self.weights is None else self.weights
         means = np.where(rows[:, None] > 0, statistics.mean, self.centre)
@@ -140,10 +143,11 @@ class NormalComponents(Family):
             return Normals(weights, np.zeros(1, bool), 0.0, self.shape_of(means, self.covariances))
         if self.covariance_type == "tied":
             rows, scatter = rows.sum(keepdims=True), scatter.sum(axis=0, keepdims=True)
+            distinct = distinct.sum(keepdims=True)
         if self.ridge:
             scatter = scatter + self._each(self.ridge * rows) * self._identity
-        guarded = np.zeros(len(rows), bool) if earlier is None else earlier.guarded
-        anchor = None if earlier is None else earlier.anchor
+        guarded = np.zeros(len(rows), bool) if model is None else model.guarded
+        anchor = None if model is None else model.anchor
         pooled = scatter.sum(axis=0) / rows.sum() if anchor is None else anchor
         while True:
             worth = as_floats(guarded * (self._needs + 1))
@@ -152,7 +156,7 @@ class NormalComponents(Family):
                 blend = scatter + self._each(worth) * (anchor + _RIDGE * scatter * self._identity)
             roots = self._roots(blend / self._each(np.maximum(rows + worth, 1e-300)), means)
             thinness = self._thinness(roots, pooled)
-            collapsed = self._has_collapsed(rows, thinness) & ~guarded
+            collapsed = self._has_collapsed(distinct, thinness) & ~guarded
             if not collapsed.any():
                 break
             guarded = guarded | collapsed

@@ -111,19 +111,44 @@ class Search:
 
     def finish(self, ascent: Ascent) -> Ascent:
         """Run to the end. A component that was small only on the way is let go of its guard."""
-        if ascent.run(self.max_iter, self.tol).model.guarded.any() and ascent.gain < self.tol:
+        if not ascent.run(self.max_iter, self.tol).gain < self.tol:
+            return ascent
+        if ascent.model.guarded.any():
             freed = self.family.maximise(ascent.statistics, None)
             if freed.guarded.sum() < ascent.model.guarded.sum():
                 again = self.ascent(freed).run(self.max_iter, self.tol)
-                return again if again.bound > ascent.bound else ascent
+                ascent = again if again.bound > ascent.bound else ascent
+        return self._reviewed(ascent, self.max_iter, self.tol)
+
+    @cached_property
+    def _distinct(self) -> Sample | None:
+        """One of each row, with no weight; None if that is how the rows are already."""
+        points = self._points.X
+        keys = (points * np.random.default_rng(0).random(points.shape[1])).sum(axis=1)
+        firsts = np.unique(keys, return_index=True)[1]
+        is_same = len(firsts) == len(points) and self.rows.weights is None
+        return None if is_same else replace(self.rows[firsts], weights=None)
+
+    def _reviewed(self, ascent: Ascent, max_iter: int, tol: float) -> Ascent:
+        """Copies of a row can hide from the sums that a component rests on too few rows."""
+        while len(ascent.model.weights) > 1 and self._distinct is not None:
+            model, statistics = ascent.model, ascent.statistics
+            once, all_ = (sweep(r, model).statistics.weight for r in (self._distinct, self.rows))
+            share = np.divide(once, all_, out=np.ones(len(once)), where=all_ > 0.5)
+            reviewed = self.family.review(
+                statistics, model, statistics.weight * np.minimum(share, 1)
+            )
+            if not (reviewed.guarded > model.guarded).any():
+                break
+            ascent = self.ascent(reviewed).run(max_iter, tol)
         return ascent
 
     def best_size(self, sizes: range) -> tuple[Ascent, dict[int, float]]:
         """The mixture of least BIC, and the BIC of each size that was tried."""
         ascents, scores = {}, dict[int, float]()
         for count in sizes:
-            ascent = ascents[count] = self.best_start(count)
-            ascent.run(min(200, self.max_iter), max(self.tol, _ROUGH))
+            limits = min(200, self.max_iter), max(self.tol, _ROUGH)
+            ascent = ascents[count] = self._reviewed(self.best_start(count).run(*limits), *limits)
             n = ascent.statistics.weight.sum()
             scores[count] = float(
                 self.family.n_parameters(count) * np.log(n) - 2 * n * ascent.bound

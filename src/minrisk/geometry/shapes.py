@@ -172,7 +172,7 @@ class FullShape(Shape):
         logs = (LOG_ROOT_2PI - np.log(self.factors.diagonal(axis1=1, axis2=2))).sum(axis=1)
         if self.subspace is not None:
             logs += np.log(self.subspace.scale[self.subspace.scale > 0]).sum()
-        return as_floats(np.broadcast_to(logs, len(self.means)))
+        return as_floats(logs + np.zeros(len(self.means)))
 
     def forms(self, block: Floats, scale: float, offset: Floats, out: Floats) -> bool:
         finite = quadratic_forms(self._project(block), *self._operands, scale, offset, out)

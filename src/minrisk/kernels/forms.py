@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.kernels.compiler import Matrix, OutMatrix, Stack, Vector, inline, kernel
-from minrisk.kernels.products import aligned, line_start, transpose_into
+from minrisk.kernels.products import line_start, transpose_into
 from minrisk.kernels.tile import (
     LANES,
     ROWS,
@@ -95,9 +95,9 @@ def as_strips(factors: Any) -> Any:
     """
     count, d, _ = factors.shape
     strips = -(-d // ROWS)
-    packed = aligned((count, strips, d, ROWS))
-    row = np.arange(strips * ROWS - d, strips * ROWS)
-    packed[:, row // ROWS, :, row % ROWS] = factors.transpose(1, 0, 2)
+    padded = np.zeros((count, strips * ROWS, d))
+    padded[:, strips * ROWS - d :] = factors
+    packed = padded.reshape(count, strips, ROWS, d).transpose(0, 1, 3, 2).copy()
     return packed.reshape(count, strips, d * ROWS)
 
 
