@@ -237,6 +237,17 @@ def test_unlabelled_rows_update_a_classifier_as_if_all_were_fitted_together(rule
     assert_allclose(updated.predict_proba(X), together.predict_proba(X), atol=2e-3)
 
 
+def test_an_update_ignores_constant_and_redundant_columns():
+    X, y = two_clouds(2), np.repeat([0, 1], 100)
+    wider = np.column_stack([X, X.sum(axis=1), np.full(200, 0.1)])
+    wider[::3, 3] = wider[::4, 4] = wider[1::6, 0] = np.nan
+    narrow, wide = (
+        mr.QuadraticDiscriminant().fit(A[::5], y[::5]).fit_unlabelled(A).predict_proba(A)
+        for A in (X, wider)
+    )
+    assert_allclose(wide, narrow, atol=2e-3)
+
+
 def test_the_parts_of_a_pass_add_up():
     X = with_gaps(two_clouds(2))
     fit, rows = GaussianMixture(2).fit(X), Sample(X, np.full(200, -1), np.empty(0))

@@ -77,7 +77,7 @@ class _Classes:
 
     def __init__(self, sample: Sample, random: np.random.Generator) -> None:
         shape: Any = Gaussian()._absorb(sample).shape_
-        self._single: FullShape = shape
+        self.single: FullShape = shape
         self._random, r = random, shape.rank
         roots = np.linalg.inv(shape.factors)
         self._covariances = roots @ roots.transpose(0, 2, 1)
@@ -95,8 +95,8 @@ class _Classes:
     def _complete(self, X: Floats, k: int) -> Floats:
         """Gaps are drawn at random given the other cells: their means would leave no spread."""
         if (gaps := np.isnan(X).any(axis=1)).any():
-            noise = self._single.draw(int(gaps.sum()), k, self._random) - self._single.means[k]
-            X[gaps] = self._single.complete(X[gaps] - noise, k)[0] + noise
+            noise = self.single.draw(int(gaps.sum()), k, self._random) - self.single.means[k]
+            X[gaps] = self.single.complete(X[gaps] - noise, k)[0] + noise
         return X
 
     def _place(self, k: int) -> Points:
@@ -132,7 +132,7 @@ class _Classes:
 
     def components(self, parts: Parts, smoothing: float) -> _Components:
         """The average of each class's mixtures, in the columns' own units."""
-        single, space, fields = self._single, self._single.subspace, []
+        single, space, fields = self.single, self.single.subspace, []
         for k, moments in parts:
             means, factors, weights = single.means[k : k + 1], single.factors[k : k + 1], np.ones(1)
             if moments.weight.any() and (smoothing or len(moments.weight) > 1):
@@ -204,7 +204,7 @@ class ClassMixtures(Density):
             require_count("n_init", self.n_init),
         )
         classes = _Classes(sample, random)
-        rank = classes._single.rank
+        rank = classes.single.rank
         sizes, smoothings = self._choices(len(sample.classes) * starts * rank**2)
         with algebra_of_order(rank):
             size, self.smoothing_ = self._choose(sample, sizes, smoothings, random)

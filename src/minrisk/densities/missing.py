@@ -91,11 +91,14 @@ def expected_moments(
         )
         if step and max(np.abs(change).max(), np.abs(shift).max()) < _TOLERANCE:
             break
-    cleaned = [
-        _without_ridge(s / units, w) * units
-        for s, w in zip(moments.scatter, moments.weight, strict=True)
-    ]
-    return Moments(moments.weight, moments.mean, np.array(cleaned))
+    return without_ridge(moments, units)
+
+
+def without_ridge(moments: Moments, units: Floats) -> Moments:
+    """Takes out the trace of variance that inferring gaps leaves where the rows have none."""
+    pairs = zip(moments.scatter / units, moments.weight, strict=True)
+    cleaned = np.array([_without_null(scatter, weight) for scatter, weight in pairs])
+    return Moments(moments.weight, moments.mean, cleaned * units)
 
 
 def _inverse(correlation: Floats) -> Floats:
@@ -119,7 +122,7 @@ def completed_moments(X: Numbers, weights: Floats, mean: Floats, precision: Floa
     return sum(rest, first)
 
 
-def _without_ridge(scatter: Floats, weight: float) -> Floats:
+def _without_null(scatter: Floats, weight: float) -> Floats:
     variances, axes = np.linalg.eigh(scatter)
     if variances[0] > _NULL * weight:
         return scatter

@@ -56,6 +56,7 @@ class Normals(Model):
     def _complete(self, rows: Floats, weights: Floats, k: int) -> Moments:
         rows, weights, mean = rows[weights > 0], weights[weights > 0], self.shape.means[k]
         if isinstance(self.shape, FullShape):
+            rows = np.where(self.shape.varies, rows, mean)
             return completed_moments(rows, weights, mean, self.shape.precision(k))
         gaps = np.isnan(rows)
         filled = Moments.of(np.where(gaps, mean, rows), weights=weights, diagonal=True)

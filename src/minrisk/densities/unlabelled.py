@@ -11,8 +11,10 @@ from minrisk.core.inputs import LARGEST, Sample, copies_per_weight, incomplete_r
 from minrisk.core.moments import Moments
 from minrisk.densities.em import MAX_ITER, TOL, Ascent, Expectation, sweep, warn_if_unfinished
 from minrisk.densities.gaussian import Gaussian
+from minrisk.densities.missing import without_ridge
 from minrisk.densities.normal_components import NormalComponents, Normals
-from minrisk.geometry.covariance import Recipe
+from minrisk.geometry.covariance import Recipe, inverse_cholesky
+from minrisk.geometry.subspace import column_variances
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,11 +22,28 @@ class _Classes(NormalComponents):
     """Components that are estimated as the classes were. Their labelled rows prevent collapse."""
 
     recipe: Recipe
+    is_singular: bool
+
+    def cleaned(self, moments: Moments) -> Moments:
+        return without_ridge(moments, self._units) if self.is_singular else moments
 
     def maximise(self, statistics: Moments, earlier: Normals | None) -> Normals:
         rows = statistics.weight
         weights = rows / rows.sum() if self.weights is None else self.weights
-        return Normals(weights, np.zeros(1, bool), 0.0, self.recipe.estimate(statistics))
+        return Normals(
+            weights, np.zeros(1, bool), 0.0, self.recipe.estimate(self.cleaned(statistics))
+        )
+
+    def unflatten(self, vector: Floats, like: Moments) -> Moments | None:
+        """The recipe would mend a covariance that a leap has made singular, or refuse it."""
+        found = super().unflatten(vector, like)
+        if found is None or not (found.squares >= 0).all():
+            return None
+        if self.is_diagonal:
+            return found
+        return (
+            None if any(inverse_cholesky(s, s.diagonal()) is None for s in found.scatter) else found
+        )
 
 
 def _log_likelihood(model: Normals, labelled: Moments) -> float:
@@ -60,16 +79,22 @@ def learn_unlabelled(density: Gaussian, X: Numbers, priors: Floats | None) -> No
         return Expectation(_log_likelihood(model, labelled), labelled) + sweep(rows, model)
 
     recipe, shape = density._recipe, density.shape_
-    spread = labelled.total.squares[0] / labelled.weight.sum()
+    spread = column_variances(labelled, labelled.squares.sum(axis=0) / labelled.weight.sum())
     scale = np.sqrt(np.where(spread > 0, spread, 1))
     family = _Classes(
-        recipe.covariance_type, shape.means[0], scale, 0 * scale, weights=priors, recipe=recipe
+        recipe.covariance_type,
+        shape.means[0],
+        scale,
+        0 * scale,
+        weights=priors,
+        recipe=recipe,
+        is_singular=getattr(shape, "subspace", None) is not None,
     )
     shares = density.class_weights_ / density.class_weights_.sum()
     start = Normals(shares if priors is None else priors, np.zeros(1, bool), 0.0, shape)
     with algebra_of_order(X.shape[1]):
         ascent = Ascent(family, whole, start, accelerate=True).run(MAX_ITER, TOL)
     warn_if_unfinished(ascent, TOL)
-    density._estimate(ascent.statistics, density.n_samples_seen_ + len(X))
-    density.moments_, density.kept_ = ascent.statistics, None
-    density.class_weights_ = ascent.statistics.weight
+    moments = family.cleaned(ascent.statistics)
+    density._estimate(moments, density.n_samples_seen_ + len(X))
+    density.moments_, density.kept_, density.class_weights_ = moments, None, moments.weight
