@@ -78,7 +78,11 @@ def test_the_commands_do_the_course_exercise(number):
 def test_each_error_is_that_of_a_pipeline_that_searches():
     X, y = blobs(150, 9)
     ranking = rank_features(X, y, criterion="wilks", max_features=3, cv=5)
-    assert (ranking.search, ranking.classifier, ranking.less_is_better) == ("floating", "linear", True)
+    assert (ranking.search, ranking.classifier, ranking.less_is_better) == (
+        "floating",
+        "linear",
+        True,
+    )
     assert ranking.singles["score"].is_sorted()
     assert ranking.stability.sum(axis=1) == pytest.approx([1, 2, 3])
     for size, error in ranking.subsets.select("size", "error").rows():

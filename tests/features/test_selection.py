@@ -129,10 +129,11 @@ def test_a_perfect_column_is_first_and_a_mostly_empty_one_is_not(name):
 
 
 @each("name", CRITERIA)
-def test_a_rare_flag_does_not_outrank_a_measurement(name):
-    y = np.arange(1000) % 2
-    X = np.column_stack([np.arange(1000) == 0, np.random.default_rng(0).normal(y / 2)])
-    assert mr.FeatureSelector(1, name).fit(X, y).support_.tolist() == [False, True]
+def test_a_rare_flag_or_count_does_not_outrank_a_measurement(name):
+    row = np.arange(1000)
+    X = np.column_stack([row == 0, (row < 20) * (row % 2) * row, row % 2 / 2])
+    X[:, 2] += np.random.default_rng(0).normal(size=1000)
+    assert mr.FeatureSelector(1, name).fit(X, row % 2).subsets_[1].tolist() == [2]
 
 
 def test_histograms_approach_the_distances_of_their_densities():

@@ -148,22 +148,22 @@ class Separation(Criterion):
 class Bhattacharyya(Separation):
     """d' S^-1 d / 8 + log(|S| / sqrt(|S_i| |S_j|)) / 2, with S = (S_i + S_j) / 2 and d = m_i - m_j.
 
-    Categories stay out of the second term, where a level that one class happens to lack would
-    outweigh any measurement.
+    Spikes stay out of the second term, where a value that one class happens to lack would outweigh
+    any measurement.
     """
 
     def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
         blends = (at.own[self.pairs.first] + at.own[self.pairs.second]) / 2
-        A, is_category = np.concatenate([at.own, blends]), self.spread.is_category
-        if not is_category.any():
+        A, is_spike = np.concatenate([at.own, blends]), self.spread.is_spike
+        if not is_spike.any():
             return np.concatenate([blends, at.own]), self._gaps(at)
-        A = np.where(is_category[at.rows] | is_category[at.columns], at.rows == at.columns, A)
+        A = np.where(is_spike[at.rows] | is_spike[at.columns], at.rows == at.columns, A)
         return np.concatenate([blends, A]), self._gaps(at)
 
     def _distances(self, log_dets: Floats, traces: Floats) -> Floats:
         count = len(self.pairs)
         own = log_dets[count:]
-        blends = log_dets[-count:] if self.spread.is_category.any() else log_dets[:count]
+        blends = log_dets[-count:] if self.spread.is_spike.any() else log_dets[:count]
         return traces / 8 + blends / 2 - (own[self.pairs.first] + own[self.pairs.second]) / 4
 
     def _combine(self, log_dets: Floats, traces: Floats) -> Floats:
@@ -180,12 +180,12 @@ class JeffriesMatusita(Bhattacharyya):
 class Divergence(Separation):
     """tr(S_i^-1 (S_j - S_i + d d')) / 2, plus the same with i and j exchanged.
 
-    Weighted by P(i) P(j), the terms of S_i^-1 add up to a single trace. Categories get the pooled
-    covariance, apart from the other columns, or a level that one class lacks would outweigh them.
+    Weighted by P(i) P(j), the terms of S_i^-1 add up to a single trace. Spikes get the pooled
+    covariance, apart from the other columns, or a value that one class lacks would outweigh them.
     """
 
     def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
-        by_row, by_column = (self.spread.is_category[j] for j in (at.rows, at.columns))
+        by_row, by_column = (self.spread.is_spike[j] for j in (at.rows, at.columns))
         own = np.where(by_row & by_column, at.within, at.own)
         spread = self.spread.average(own) - own + self._between(at) + at.left * at.right
         return own * (by_row == by_column), spread * (by_row == by_column)

@@ -21,7 +21,7 @@ from minrisk.geometry.subspace import column_variances, reciprocal
 
 _RIDGE = 1e-9  # in within-class variances, as is the next
 _NULL = 1e-11
-_LOPSIDED = 0.2 * 0.8  # the variance of a 0/1 column whose rarer value has a fifth of the rows
+_SPIKE = 0.8001  # of a class's rows; just over four fifths, so that rounding never decides
 
 
 class Entries(NamedTuple):
@@ -48,17 +48,20 @@ class Spread:
     """The classes that have rows. A missing cell counts as a random draw from its column."""
 
     def __init__(self, sample: Sample, features: Features) -> None:
-        self._original, self._features = sample.X, features
-        present = sample.class_weights > 0
-        codes = sample.codes if present.all() else (np.cumsum(present) - 1).clip(0)[sample.codes]
-        sample = replace(sample, codes=codes, classes=sample.classes[present])
+        if sample.count < len(sample.X):
+            sample = sample[sample.row_weights > 0]
+        if not (present := sample.class_weights > 0).all():
+            codes = (np.cumsum(present) - 1)[sample.codes]
+            sample = replace(sample, codes=codes, classes=sample.classes[present])
+        self._original, self._in_block = sample.X, features.widths[features.owners] > 1
+        codes = sample.codes
         (n, d), classes = sample.X.shape, len(sample.classes)
         is_wide = d > max(n, 256) or classes * d * d > max(n * d, 2**24)
-        moments = Moments.of(sample.X, codes, classes, sample.weights, diagonal=is_wide)
+        moments = _by_class(sample, sample.X, diagonal=is_wide)
         unseen = np.zeros((classes, d))
         if not moments.is_finite:
             sample, unseen = _filled(sample)
-            moments = Moments.of(sample.X, codes, classes, sample.weights, diagonal=is_wide)
+            moments = _by_class(sample, sample.X, diagonal=is_wide)
         weight = moments.weight[:, None]
         self.priors = moments.weight / weight.sum()
         variances = moments.squares / weight
@@ -75,6 +78,7 @@ class Spread:
         else:
             self._matrices = moments.scatter / weight[:, None] * np.outer(self._unit, self._unit)
         rows = moments.weight * copies_per_weight(moments.weight, sample.count)
+        self._sample, self._moments, self._rows = sample, moments, rows
         is_thin, all_thin, is_singular = self._shortfalls(rows)
         self._to_pooled, self._to_total = is_thin / (rows + 1), all_thin / rows.sum()
         self._ridge = _RIDGE * is_singular
@@ -124,25 +128,29 @@ class Spread:
         return as_floats(np.einsum("k,kab->ab", self.priors, by_class)[None])
 
     @cached_property
-    def is_category(self) -> Flags:
-        """Which columns code categories that a variance says nothing about.
+    def is_spike(self) -> Flags:
+        """Which columns are so far from normal that a class's variance says nothing of its spread.
 
-        They have two values, and either one of those is rare in some class or the column is one
-        of a block of such.
+        Some class has nearly all its rows at the least or the greatest value, as with a rare flag
+        or a count that is mostly 0; or the column has two values and is one of a block.
         """
-        steps = _steps(self._original[:64])
-        maybe = np.flatnonzero(~np.isnan(steps))
-        steps[maybe] = _steps(self._original[:, maybe])
-        is_rare = self._variances.min(axis=0) < _LOPSIDED * (steps * self._unit) ** 2
-        in_block = self._features.widths[self._features.owners] > 1
-        return np.asarray(is_rare | (in_block & (steps > 0)))
+        sample, moments, is_spike = self._sample, self._moments, self._in_block.copy()
+        low, high = sample.X.min(axis=0), sample.X.max(axis=0)
+        X = self._original[:, is_spike]
+        is_spike[self._in_block] = ~((low[is_spike] < X) & (high[is_spike] > X)).any(axis=0)
+        deviations = np.sqrt(moments.squares / moments.weight[:, None])
+        for end in low, high:
+            # By Cantelli's inequality a spike lies within a deviation of the mean.
+            near = np.flatnonzero((np.abs(moments.mean - end) <= deviations).any(axis=0))
+            if len(near):
+                at_end = sample.X[:, near] == end[near]
+                shares = _by_class(sample, at_end, diagonal=True).mean
+                is_spike[near] |= (shares[self._rows > 1] > _SPIKE).any(axis=0)
+        return is_spike
 
 
-def _steps(X: Numbers) -> Floats:
-    """The range of each column that has at most two values, and NaN for the others."""
-    X = as_floats(X)
-    low, high = np.fmin.reduce(X), np.fmax.reduce(X)
-    return np.where(((low < X) & (high > X)).any(axis=0), np.nan, np.nan_to_num(high - low))
+def _by_class(sample: Sample, X: Numbers, *, diagonal: bool) -> Moments:
+    return Moments.of(X, sample.codes, len(sample.classes), sample.weights, diagonal=diagonal)
 
 
 def _filled(sample: Sample) -> tuple[Sample, Floats]:
@@ -153,5 +161,5 @@ def _filled(sample: Sample) -> tuple[Sample, Floats]:
     share, offsets = reciprocal(weights @ ~gaps), np.nan_to_num(X - origin)
     mean = weights @ offsets * share
     variance = weights @ np.where(gaps, 0, offsets - mean) ** 2 * share
-    missing = Moments.of(gaps, sample.codes, len(sample.classes), weights, diagonal=True).mean
+    missing = _by_class(sample, gaps, diagonal=True).mean
     return replace(sample, X=np.where(gaps, origin + mean, X)), missing * variance
