@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from minrisk.core.arrays import Data, Floats, Integers
-from minrisk.core.blocks import map_blocks
+from minrisk.core.blocks import algebra_of_order, in_worker, map_blocks
 from minrisk.core.errors import InputError
 from minrisk.core.labels import as_labels, factorise
 
@@ -106,8 +106,10 @@ def extended(subset: Integers, additions: Integers) -> Integers:
 
 def in_batches(work: Callable[[Integers], Floats], items: Integers, size: float) -> Floats:
     """The results of `work` on about `size` items at a time, end to end."""
-    batches = map_blocks(lambda part: work(items[part]), len(items), max(1, int(size)))
-    return np.concatenate(list(batches))
+    if len(items) <= (count := max(1, int(size))):
+        return work(items)
+    with algebra_of_order(0 if in_worker() else 64):  # the threads are the batches', not BLAS's
+        return np.concatenate(list(map_blocks(lambda part: work(items[part]), len(items), count)))
 
 
 def renumbered(columns: Integers) -> tuple[Integers, Integers]:

@@ -5,6 +5,7 @@ A shortcut equals refitting. It marks the subsets for which it would not, and th
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -27,18 +28,20 @@ from minrisk.geometry.subspace import reciprocal, without_rounding
 
 _MOST_SPLITS = 50
 _MOST_CELLS = 2**21  # in the covariances of all the splits
+_BATCH_CELLS = 2**19
 _RIDGE = 1e-13  # lets a singular correlation matrix be factorised, and so be noticed
 _MOST_INFLATION = 1e7  # of a variance by collinearity; a classifier's own repairs start far later
 
 
 class Shortcut(ABC):
-    """`rows` are the tested rows, split by split, and `counts` each split's training weights."""
+    """`rows` are the tested rows, split by split. A subset with a missing cell is refitted."""
 
     def __init__(self, classifier: Any, sample: Sample, splits: Sequence[Split]) -> None:
         self._has_gaps = np.zeros(sample.X.shape[1] + 1, bool)  # the last is for padding
-        if incomplete_rows(sample.X, LARGEST).any():
-            self._has_gaps[:-1] = np.isnan(sample.X).any(axis=0)
-        self._X = np.where(self._has_gaps[:-1], 0.0, sample.X)
+        self._X = as_floats(sample.X)
+        if incomplete_rows(self._X, LARGEST).any():
+            self._has_gaps[:-1] = np.isnan(self._X).any(axis=0)
+            self._X = np.where(self._has_gaps[:-1], 0.0, self._X)
         self._classifier, self._sample, self._splits = classifier, sample, splits
         self.rows: Integers = np.hstack([test for _, test in splits])
 
@@ -47,7 +50,7 @@ class Shortcut(ABC):
         """log P(k) p(x | k), (rows, m, K), on padded subsets (m, k), and which are exact."""
 
     @abstractmethod
-    def batch(self, size: int, cells: int) -> float:
+    def batch(self, size: int) -> float:
         """How many subsets to take at a time."""
 
     @abstractmethod
@@ -59,9 +62,6 @@ class Shortcut(ABC):
 
     def _are_complete(self, columns: Integers) -> Flags:
         return np.asarray(~self._has_gaps[columns].any(axis=1))
-
-    def _training(self, X: Floats, train: Integers) -> Sample:
-        return Sample(X, self._sample.codes, self._sample.classes, self._sample.weights)[train]
 
 
 class GaussianShortcut(Shortcut):
@@ -83,25 +83,31 @@ class GaussianShortcut(Shortcut):
             live = members[~self._is_idle[members]]
             if len(live) > 1 and (self._X[:, live].sum(axis=1) == 1).all():
                 self._is_idle[live[self._X[:, live].sum(axis=0).argmax()]] = True
+        stops = np.cumsum([len(test) for _, test in splits])
+        self._parts = list(map(slice, [0, *stops], stops))
         self._fits = self._matrices * sample.X.shape[1] ** 2 <= _MOST_CELLS
 
     def _summarised(self, X: Floats) -> tuple[Floats, ...]:
-        """Tested rows and means, both centred; covariances; log priors. A last column pads."""
-        tested, models, classes = [], [], self._sample.classes
-        X = np.column_stack([X, np.zeros(len(X))])
-        for train, test in self._splits:
-            part = self._training(X, train)
-            moments = Moments.of(part.X, part.codes, len(classes), part.weights)
-            moments *= copies_per_weight(moments.weight, part.count)
+        """Tested rows and means, both centred; covariances; log priors.
+
+        A last column pads the subsets. It is 1 in the rows, so its weight is a constant term.
+        """
+        sample, models = self._sample, []
+        tested = np.ones((len(self.rows), X.shape[1] + 1))
+        for (train, test), part in zip(self._splits, self._parts, strict=True):
+            weights = np.bincount(train, minlength=len(X)) * sample.row_weights
+            moments = Moments.of(X, sample.codes, len(sample.classes), weights)
+            moments *= copies_per_weight(moments.weight, int(np.count_nonzero(weights)))
             own, centre = self._recipe.blend(moments)[0], moments.grand_mean
             varies = without_rounding(own.diagonal(axis1=1, axis2=2), abs(moments.mean).max(0)) > 0
-            priors = resolve_priors(self._classifier.priors, classes, moments.weight)
             own *= varies[:, None] * varies[:, :, None] * moments.weight.all()
+            priors = resolve_priors(self._classifier.priors, sample.classes, moments.weight)
             models.append((moments.mean - centre, own, log(priors)))
-            tested.append(X[test] - centre)
-        rows = np.vstack(tested)
-        rows[:, -1] = 1  # which a weight of the padding turns into a constant
-        return rows, *map(np.array, zip(*models, strict=True))
+            np.subtract(X[test], centre, out=tested[part, :-1])
+        means, covariances, log_priors = map(np.array, zip(*models, strict=True))
+        keep, pad = (0, 0), (0, 1)
+        means = np.pad(means, [keep, keep, pad])
+        return tested, means, np.pad(covariances, [keep, keep, pad, pad]), log_priors
 
     @cached_property
     def _whole(self) -> tuple[Floats, ...]:
@@ -143,8 +149,7 @@ class GaussianShortcut(Shortcut):
         centres = (whiten @ means[:, :, places, None])[..., 0]
         offsets = log_priors[..., None] - log_volumes
         joint, each = np.empty((len(X), m, classes)), np.arange(m)[:, None]
-        stops = np.cumsum([len(test) for _, test in self._splits])
-        for s, rows in enumerate(map(slice, [0, *stops], stops)):
+        for s, rows in enumerate(self._parts):
             if self._recipe.pooling == 1:  # the quadratic term cancels
                 weights = np.zeros((X.shape[1], m, classes))
                 weights[places, each] = np.einsum("cmi,mij->mjc", centres[s], whiten[s, 0])
@@ -165,9 +170,9 @@ class GaussianShortcut(Shortcut):
     def _width(self, columns: float) -> float:
         return len(self._sample.classes) * (1 if self._recipe.pooling == 1 else columns)
 
-    def batch(self, size: int, cells: int) -> float:
-        rows = max(len(self.rows) * len(self._sample.classes), self._matrices * size**2)
-        return min(cells / rows, 64)
+    def batch(self, size: int) -> float:
+        tested = len(self.rows) * max(len(self._sample.classes), self._width(size) / 5)
+        return min(_BATCH_CELLS / max(tested, self._matrices * size**2), 64)
 
     def _effort(self, columns: float) -> float:
         products = len(self.rows) * (self._width(columns) * (1 + columns / 20) + 2)
@@ -192,7 +197,7 @@ class NeighborShortcut(Shortcut):
         # With no scales to fit, one search serves all the folds.
         self._is_one_search = classifier.metric == "euclidean" and isinstance(splits, Partition)
         self._scalings: list[Any] = [
-            fit_metric(classifier.metric, self._training(self._X, train))
+            fit_metric(classifier.metric, replace(sample, X=self._X)[train])
             for train, _ in (splits if classifier.metric == "scaled" else ())
         ]
         self._split = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
@@ -228,8 +233,8 @@ class NeighborShortcut(Shortcut):
         shares = np.stack([self._shares(subset[subset >= 0]) for subset in columns], axis=1)
         return log(shares), self._are_complete(columns)
 
-    def batch(self, size: int, cells: int) -> float:
-        return 2 * cells / len(self.rows) ** 2
+    def batch(self, size: int) -> float:
+        return 2 * _BATCH_CELLS / len(self.rows) ** 2
 
     def _effort(self, columns: float) -> float:
         searches, n = 1 if self._is_one_search else len(self._splits), len(self._X)

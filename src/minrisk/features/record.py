@@ -103,8 +103,12 @@ class Search:
 
     def require(self, effort: float, what: str, remedy: str) -> None:
         if effort > self.budget:
-            times = f"{effort / self.budget:,.0f}" if effort < 1e9 * self.budget else "over 1e9"
+            times = (
+                f"{effort / self.budget:,.1f}"
+                if effort < 1e6 * self.budget
+                else "a million or more"
+            )
             raise InputError(
-                f"{what} among {len(self.criterion):,} features would take about {times} times the "
+                f"{what} among {len(self.criterion):,} features would take {times} times the "
                 f"work that its budget allows. {remedy}, or raise the budget."
             )

@@ -53,14 +53,20 @@ def _floating(search: Search, sizes: range) -> None:
     """
     d, size, spare = len(search.criterion), 0, _LATER_PAIRS_EFFORT
     _require_forward(search, last := min(d, sizes[-1] + 2) if sizes[-1] > 1 else 1, 2)
-    paired: set[bytes] = set()
+    tried: set[tuple[int, bytes]] = set()
+
+    def is_new(count: int, size: int) -> bool:
+        if is_new := (step := (count, search.subsets[size].tobytes())) not in tried:
+            tried.add(step)
+        return is_new
+
     while size < last:
-        search.add_one(size)
-        if size and (start := search.subsets[size - 1].tobytes()) not in paired:
+        if is_new(1, size):
+            search.add_one(size)
+        if size and is_new(2, size - 1):
             effort = math.comb(d - size + 1, 2) * search.criterion.effort(size + 1)
             if effort <= (_FIRST_PAIR_EFFORT if size == 1 else spare):
                 search.add_two(size - 1)
-                paired.add(start)
                 spare -= effort * (size > 1)
         size += 1
         while size > 2 and search.drop_one(size):

@@ -9,7 +9,6 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.core.arrays import Floats, Integers, as_floats
-from minrisk.core.blocks import algebra_of_order
 from minrisk.core.folds import Split
 from minrisk.core.inputs import Sample
 from minrisk.core.progress import reporting_to
@@ -22,8 +21,6 @@ from minrisk.evaluation.shortcuts import is_ours
 from minrisk.features.criterion import Criterion, Features, in_batches
 from minrisk.features.folded import shortcut_for
 from minrisk.kernels.posteriors import most_probable
-
-_CELLS = 2**19  # of evidence in one batch
 
 
 class Judge:
@@ -92,9 +89,8 @@ class HeldOutLoss(Criterion):
     def _losses(self, subsets: Integers) -> Floats:
         losses, sample, judge = np.full(len(subsets), np.nan), self._sample, self._judge
         if self._shortcut is not None:
-            batch = self._shortcut.batch(subsets.shape[1], _CELLS)
-            with algebra_of_order(64):  # the batches have the threads
-                losses = in_batches(self._quick_losses, subsets, batch)
+            batch = self._shortcut.batch(subsets.shape[1])
+            losses = in_batches(self._quick_losses, subsets, batch)
         for place in np.flatnonzero(np.isnan(losses)):
             scores = judge.held_out(sample, self.features.columns(subsets[place]), self._splits)
             losses[place] = judge.loss(scores, sample)
