@@ -82,7 +82,7 @@ class Search:
             centres = np.vstack([means, centres[np.argsort(distances)[known:]]])
         return self._points.lloyd(centres, 0 if number % 2 else _LLOYD_STEPS).labels
 
-    def best_start(self, count: int) -> Ascent:
+    def best_start(self, count: int, rough: float = _ROUGH) -> Ascent:
         """The likeliest of the starts, some way up."""
         starts = self.n_init or _STARTS
         starts = 1 if count == 1 else min(starts, 2) if count == len(self.rows.classes) else starts
@@ -96,13 +96,13 @@ class Search:
                 field.append(ascent)
         for passes, places in ((self.max_iter, 1),) if self.n_init else _HEATS:
             if len(field) > places:
-                tol = self.tol if self.n_init else max(self.tol, _ROUGH)
+                tol = self.tol if self.n_init else max(self.tol, rough)
                 for ascent in field:
                     ascent.run(min(passes, self.max_iter), tol)
                 field = sorted(field, key=lambda ascent: -ascent.bound)[:places]
         if self.whole is None:
             return field[0]
-        return self.ascent(field[0].run(min(100, self.max_iter), max(self.tol, _ROUGH)).model)
+        return self.ascent(field[0].run(min(100, self.max_iter), max(self.tol, rough)).model)
 
     def ascent(self, model: Model) -> Ascent:
         """EM on all the rows."""
@@ -146,10 +146,14 @@ class Search:
     def best_size(self, sizes: range) -> tuple[Ascent, dict[int, float]]:
         """The mixture of least BIC, and the BIC of each size that was tried."""
         ascents, scores = {}, dict[int, float]()
+        rough, extra = _ROUGH, self.family.n_parameters(2) - self.family.n_parameters(1)
         for count in sizes:
-            limits = min(200, self.max_iter), max(self.tol, _ROUGH)
-            ascent = ascents[count] = self._reviewed(self.best_start(count).run(*limits), *limits)
+            limits = min(200, self.max_iter), max(self.tol, rough)
+            ascent = self.best_start(count, rough).run(*limits)
+            ascent = ascents[count] = self._reviewed(ascent, *limits)
             n = ascent.statistics.weight.sum()
+            # A gain that is a small part of what BIC asks for a component decides nothing.
+            rough = float(np.clip(0.005 * extra * np.log(n) / n, _ROUGH, 1e-4))
             scores[count] = float(
                 self.family.n_parameters(count) * np.log(n) - 2 * n * ascent.bound
             )
