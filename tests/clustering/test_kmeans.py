@@ -189,3 +189,16 @@ def test_frames_saving_and_a_legacy_generator(tmp_path):
 def test_bad_input(options, X, message):
     with pytest.raises(mr.InputError, match=message):
         mr.KMeans(2).set_params(**options).fit(X)
+
+
+@pytest.mark.parametrize("wild", [0, 1e9, 1e40])
+def test_summing_only_the_changed_rows_gives_the_same_steps(wild):
+    X, weights = blobs(6000, 4)[0], np.random.default_rng(0).random(6000)
+    X[-1, 0] += wild
+    centres = X[:6] * [[1], [1], [1], [1], [1], [0.01]]
+    found = Points(X, weights).lloyd(centres)
+    for _ in range(found.steps):
+        centres = Points(X, weights).lloyd(centres, max_iter=1).centres
+    assert found.steps > 20
+    assert_allclose(found.centres, centres, rtol=1e-9, atol=1e-9)
+    assert_allclose(found.error, weights @ cdist(X, centres, "sqeuclidean").min(axis=1))

@@ -15,19 +15,26 @@ from sklearn.exceptions import ConvergenceWarning
 
 from minrisk.clustering.refinement import search, transferred
 from minrisk.core.arrays import Data, Floats, Integers, Numbers
-from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.blocks import block_size, fill_blocks, map_blocks
 from minrisk.core.errors import CellError, InputError, require_choice, require_count
 from minrisk.core.inputs import LARGEST, check_rows, check_weights, incomplete_rows
-from minrisk.geometry.kmeans import Partition, Points
+from minrisk.geometry.kmeans import Partition, Points, lloyd_step, nearest_centres
 from minrisk.kernels.forms import diagonal_forms
 from minrisk.kernels.products import as_panels
 
 
 def require_complete(X: Numbers) -> None:
-    if (is_incomplete := incomplete_rows(X, LARGEST)).any():
-        row = int(is_incomplete.argmax())
-        remedy = "Fill it in, or use minrisk.cluster or GaussianMixture, which take empty cells."
-        raise CellError(row, int(np.isnan(X[row]).argmax()), f"NaN cannot be used. {remedy}")
+    """Refuse a cell that is missing, infinite or too large."""
+
+    def check(rows: slice) -> None:
+        if incomplete_rows(X[rows], LARGEST).any():
+            row, column = np.argwhere(np.isnan(X[rows]))[0].tolist()
+            remedy = (
+                "Fill it in, or use minrisk.cluster or GaussianMixture, which take empty cells."
+            )
+            raise CellError(row, column, f"NaN cannot be used. {remedy}")
+
+    list(map_blocks(check, len(X), 2 * block_size(X.shape[1])))
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -69,6 +76,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     _stored = "cluster_centers_", "labels_", "inertia_", "n_iter_"
     cluster_centers_: Floats
+    labels_: Integers
+    inertia_: float
 
     def __init__(
         self,
@@ -140,21 +149,24 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             raise InputError(f"init must be finite centres of shape {shape}, not {centres.shape}.")
         return centres
 
-    def _partition(self, X: Data, sample_weight: Data = None) -> Partition:
-        rows = check_rows(self, X)
-        points = Points(rows, check_weights(sample_weight, len(rows)))
-        found = points.partition(self.cluster_centers_)
-        if not found.error < np.inf:
-            require_complete(rows)
-        return found
-
     def predict(self, X: Data) -> Integers:
         """The nearest centre of each row, (n,). A tie goes to the first."""
-        return self._partition(X).labels
+        rows, centres = check_rows(self, X), self.cluster_centers_
+
+        def work(block: Floats, out: Integers) -> None:
+            require_complete(block)
+            out[:] = nearest_centres(centres, block)
+
+        labels = np.empty(len(rows), np.int64)
+        size = max(block_size(rows.shape[1] + 8), 4 * len(centres))
+        fill_blocks(work, rows, labels, size=size)
+        return labels
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the squared error of the rows."""
-        return -self._partition(X, sample_weight).error
+        require_complete(rows := check_rows(self, X))
+        weights = check_weights(sample_weight, len(rows))
+        return -lloyd_step(self.cluster_centers_, rows, weights).error
 
     def transform(self, X: Data) -> Floats:
         """The distance from each row to each centre, (n, K)."""

@@ -8,6 +8,7 @@ from minrisk.kernels.moves import cheapest_mergers, split, transfer
 
 _TRIAL = 30, 1e-2  # steps and tolerance: a trial need only show which minimum it is heading for
 _FEW = 8  # up to this many centres, a fresh start is worth trying when no swap is
+_SMALL = 100  # rows in a cluster: among more, one row hardly shifts the mean
 _PATIENCE = 4
 _WORTHWHILE = 1e-3  # a smaller relative saving is kept, but does not prolong the search
 
@@ -76,6 +77,7 @@ def _swapped(points: Points, best: Partition, rng: np.random.Generator) -> Parti
 
 
 def search(points: Points, start: Floats, rng: np.random.Generator) -> Partition:
-    """Lloyd steps, swaps, then transfers."""
+    """Lloyd steps and swaps, then transfers if the clusters are small."""
     best = _swapped(points, points.lloyd(start, *_TRIAL), rng)
-    return transferred(points, points.lloyd(best.means, 100, 1e-4), 10)
+    best = points.lloyd(best.means, 100, 1e-4)
+    return transferred(points, best, 10) if len(points.X) <= _SMALL * len(start) else best

@@ -9,12 +9,13 @@ import numpy as np
 from minrisk.core.arrays import Floats, Integers, Numbers, as_floats
 from minrisk.core.blocks import block_size, fill_blocks, map_blocks
 from minrisk.geometry.screen import build_screen
-from minrisk.kernels.centres import assign
+from minrisk.kernels.centres import CHANGED_ROWS, EVERY_ROW, NO_ROWS, assign
 from minrisk.kernels.moves import own_distances
 from minrisk.kernels.seeding import TRIALS, choose_seeds
 from minrisk.kernels.tile import SINGLE_LANES
 
 _UNWEIGHTED = np.empty(0)
+_MANY_CELLS = 2**14
 _LEAST = np.finfo(np.float64).tiny
 
 
@@ -53,6 +54,13 @@ class Tally:
         """The next centres. One that has no rows stays where it is."""
         return self.centres + self.sums[:, 2:] / np.maximum(self.sums[:, :1], _LEAST)
 
+    def about(self, centres: Floats) -> "Tally":
+        """The same rows, summed about other centres."""
+        moves, sums = centres - self.centres, self.sums.copy()
+        sums[:, 2:] -= moves * sums[:, :1]
+        sums[:, 1] -= np.einsum("kj,kj->k", moves, sums[:, 2:] + self.sums[:, 2:])
+        return Tally(centres, sums)
+
 
 @dataclass(frozen=True, eq=False)
 class Partition(Tally):
@@ -74,7 +82,14 @@ class Points:
     """
 
     def __init__(self, X: Numbers, weights: Floats | None = None) -> None:
-        self.X, self.weights = as_floats(X), _UNWEIGHTED if weights is None else as_floats(weights)
+        self.X, self.weights = X, _UNWEIGHTED if weights is None else as_floats(weights)
+        if X.dtype != np.float64 or not X.flags.c_contiguous:
+            self.X = np.empty(X.shape)
+            list(
+                map_blocks(
+                    lambda rows: np.copyto(self.X[rows], X[rows]), len(X), block_size(X.shape[1])
+                )
+            )
         self._screen = build_screen(self.X, np.arange(0, len(X), SINGLE_LANES))
 
     @functools.cached_property
@@ -93,8 +108,8 @@ class Points:
         Rows that are far from rough centres, or in a small cluster, are the likelier to be drawn,
         so a small distant group is kept.
         """
-        n, size = len(self.X), max(4096, 128 * count)
-        if n <= 3 * size:
+        n, size = len(self.X), max(3072, 128 * count)
+        if n <= 2 * size:
             return self
         weights, few = self.row_weights, rng.integers(n, size=size // 4)
         rough = self.partition(Points(self.X[few], weights[few]).seed(count, rng))
@@ -124,17 +139,27 @@ class Points:
         times the variance of a column within the clusters.
         """
         labels, steps = np.full(len(self.X), -1), 0
-        tally, changes = self._step_with_rows_for_all(as_floats(centres), labels)
-        enough = tol / (tally.weight.sum() * self.X.shape[1])
+        tally, changes = self._full_step(as_floats(centres), labels)
+        enough, summed = tol / (tally.weight.sum() * self.X.shape[1]), tally
         while changes and steps < max_iter:
-            means, steps = tally.means, steps + 1
-            move = means - tally.centres
-            tally, changes = self._step_with_rows_for_all(means, labels)
-            if tol and not np.square(move).sum() > enough * tally.error:
+            earlier, means, steps = tally.centres, tally.means, steps + 1
+            if changes * 4 < len(labels) and self.X.size > _MANY_CELLS and steps < max_iter:
+                # Once few rows change, only they are read in float64. But that subtracts, so all
+                # are summed afresh if a cluster has lost most of its digits, and at the end.
+                difference, changes = self._step(means, labels, CHANGED_ROWS)
+                tally = tally.about(means) + difference
+                if (tally.sums[:, :2] < 1e-4 * summed.sums[:, :2]).any():
+                    tally = summed = self._full_step(means, labels)[0]
+                    changes += 1
+            else:
+                tally, changes = self._full_step(means, labels)
+                summed = tally
+            if tol and not np.square(means - earlier).sum() > enough * tally.error:
                 break
+        tally = tally if tally is summed else self._full_step(tally.centres, labels)[0]
         return Partition(tally.centres, tally.sums, labels, steps)
 
-    def _step(self, centres: Floats, labels: Integers) -> tuple[Tally, int]:
+    def _step(self, centres: Floats, labels: Integers, part: int = EVERY_ROW) -> tuple[Tally, int]:
         """Write each row's nearest centre in `labels`; return the tally and how many changed."""
         (n, d), count = self.X.shape, len(centres)
         panels, origin, scale = self._screen
@@ -142,15 +167,15 @@ class Points:
         def of_block(rows: slice) -> tuple[Tally, int]:
             sums, first = np.zeros((count, 2 + d)), rows.start // SINGLE_LANES
             block = self.X[rows], panels[first:], origin, scale, self.weights[rows]
-            return Tally(centres, sums), assign(*block, centres, labels[rows], sums)
+            return Tally(centres, sums), assign(*block, centres, part, labels[rows], sums)
 
-        size = max(1024, 2**27 // ((count + 32) * (d + 32)) // 64 * 64)
+        size = _block_size(n, count, d)
         if n <= size:
             return of_block(slice(0, n))
         parts = map_blocks(of_block, n, size)
         return functools.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), parts)
 
-    def _step_with_rows_for_all(self, centres: Floats, labels: Integers) -> tuple[Tally, int]:
+    def _full_step(self, centres: Floats, labels: Integers) -> tuple[Tally, int]:
         """A centre that gets no rows moves to the row that is worst served, while there is one."""
         tally, changes = self._step(centres, labels)
         while np.count_nonzero(tally.weight) < len(centres) and 0 < tally.error < np.inf:
@@ -162,6 +187,20 @@ class Points:
         return tally, changes
 
 
+def _block_size(n: int, count: int, d: int) -> int:
+    """Equal blocks of whole panels, each worth a thread, and with more rows than centres."""
+    blocks = min(n * (count + 32) * (d + 32) // 2**25, n // (4 * count))
+    blocks = max(1, min(blocks, max(8, blocks // 4)) // 2 * 2)
+    return -(-n // (blocks * 32)) * 32
+
+
+def nearest_centres(centres: Floats, X: Numbers) -> Integers:
+    """The nearest centre of each finite row of a block. A tie goes to the first."""
+    labels = np.zeros(len(X), np.int64)
+    Points(X)._step(centres, labels, NO_ROWS)
+    return labels
+
+
 def lloyd_step(centres: Floats, X: Numbers, weights: Floats | None = None) -> Tally:
     """One step on a block of rows. Add the blocks' tallies, and the sum's `means` come next."""
-    return Tally(centres, Points(X, weights).partition(as_floats(centres)).sums)
+    return Points(X, weights)._step(as_floats(centres), np.zeros(len(X), np.int64))[0]

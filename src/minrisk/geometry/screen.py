@@ -15,7 +15,7 @@ def build_screen(points: Floats, firsts: Integers) -> tuple[Any, Floats, float]:
     """A panel of the rows from each of `firsts`, and the centre and scale that they share."""
     n, d = points.shape
     # The median, because one wild cell would move a mean and blunt the screen for every row.
-    probes = np.sort(points[:: max(1, n // 255)], axis=0)
+    probes = np.sort(points[:: max(1, n // 255, min(n // 7, d // 64))], axis=0)
     centre = probes[len(probes) // 2].copy()
     extent = float((probes[-1 - len(probes) // 8] - probes[len(probes) // 8]).max())
     scale = float(np.ldexp(1.0, -np.frexp(extent)[1]))

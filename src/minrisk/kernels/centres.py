@@ -41,6 +41,8 @@ from minrisk.kernels.tile import (
     store,
 )
 
+EVERY_ROW, CHANGED_ROWS, NO_ROWS = range(3)
+
 
 @inline
 def _shortlist(scores: Any, count: int, half_norms: Any, c: float, found: Any) -> None:
@@ -68,6 +70,20 @@ def _settle(X: Matrix, row: int, centres: Matrix, scores: Any, lane: int, floor:
     return nearest
 
 
+@inline
+def _add(X: Matrix, row: int, w: float, centres: Matrix, k: int, totals: Any, sums: Any) -> None:
+    """Add w to centre k's weight, and to its `totals` the lanes of w (x - m)^2, then w (x - m)."""
+    d = X.shape[1]
+    start = k * (padded(d, LANES) + LANES)
+    squares = load(totals, start)
+    for j in range(0, d, LANES):
+        gap = load_first(X, row * d + j, d - j) - load_first(centres, k * d + j, d - j)
+        store(totals, start + LANES + j, fma(gap, w, load(totals, start + LANES + j)))
+        squares = fma(gap * w, gap, squares)
+    store(totals, start, squares)
+    sums[k, 0] += w
+
+
 @kernel
 def assign(
     X: Matrix,
@@ -76,12 +92,14 @@ def assign(
     scale: float,
     weights: Vector,
     centres: Matrix,
+    part: int,
     labels: OutIndices,
     sums: OutMatrix,
 ) -> int:
     """Label the rows, and return how many labels that changed. A tie goes to the first centre.
 
-    Row k of `sums`, (K, 2 + d), gets centre k's sums of w, w |x - m|^2 and w (x - m).
+    Row k of `sums`, (K, 2 + d), gets centre k's sums of w, w |x - m|^2 and w (x - m) over `part`
+    of the rows. A changed row is also taken from the sums of its old label.
     """
     (n, d), count = X.shape, len(centres)
     assert centres.shape[1] == d and sums.shape == (count, 2 + d) and len(labels) == n
@@ -103,7 +121,7 @@ def assign(
         start = first * (d + 1)
         for top in range(0, count, ROWS):
             for line in range(top // ROWS * lines, (top // ROWS + 1) * lines):
-                prefetch(X, first * d + line * 8)
+                prefetch(X, (first * d + line * 8) * (part == EVERY_ROW))
                 prefetch(panels, start + size + line * 8)
             tile = column(offsets, top, 1, ROWS)
             tile = product_tile(tile, strips, top * d, panels, start, SINGLE_LANES, d)
@@ -113,16 +131,14 @@ def assign(
             row, k = first + lane, int(found[SINGLE_LANES + lane]) - count
             if not (0 <= k < count < 2**23 and found[lane] < np.inf):
                 k = _settle(X, row, centres, scores, lane, found[lane])
-            changes += labels[row] != k
-            labels[row] = k
-            weight, squares = weights[row] if len(weights) else 1.0, load(totals, k * width)
-            for j in range(0, d, LANES):
-                gap = load_first(X, row * d + j, d - j) - load_first(centres, k * d + j, d - j)
-                at, weighted = k * width + LANES + j, gap * weight
-                store(totals, at, load(totals, at) + weighted)
-                squares = fma(weighted, gap, squares)
-            store(totals, k * width, squares)
-            sums[k, 0] += weight
+            old = labels[row]
+            if old != k or part == EVERY_ROW:
+                changes, labels[row] = changes + (old != k), k
+                weight = weights[row] if len(weights) else 1.0
+                if part != NO_ROWS:
+                    _add(X, row, weight, centres, k, totals, sums)
+                if part == CHANGED_ROWS:
+                    _add(X, row, -weight, centres, old, totals, sums)
     for k in range(count):
         sums[k, 1] = add_lanes(load(totals, k * width))
         for j in range(d):

@@ -39,8 +39,12 @@ from minrisk.kernels.tile import (
     LANES,
     ROWS,
     SINGLE_LANES,
+    add_lanes,
     column,
+    filled,
+    fma,
     load,
+    load_first,
     lowest_bit,
     not_above,
     repeat,
@@ -49,6 +53,7 @@ from minrisk.kernels.tile import (
 
 _HUGE = 1e30  # a squared norm past which float32 could overflow: such a point passes every screen
 TINY = 1e-30  # covers float32's underflow
+_COLUMNS = 128  # transposed at a time, so that the lines written stay in cache
 _CHUNK = 2**16  # float32 values that all the queries pass over while they are in cache
 
 
@@ -59,21 +64,34 @@ def rounding_bound(d: int) -> float:
     return bound / (1 - bound)
 
 
+@inline
+def _reduced_norm(X: Matrix, i: int, centre: Vector, scale: float) -> float:
+    """(1 - c) times the squared norm of row i, centred and scaled; -inf if it cannot be screened."""
+    d, total = X.shape[1], filled(0.0)
+    for j in range(0, d, LANES):
+        value = (load_first(X, i * d + j, d - j) - load_first(centre, j, d - j)) * scale
+        total = fma(value, value, total)
+    norm, c = add_lanes(total), rounding_bound(d)
+    return float(norm * (1 - c)) if norm < _HUGE and c < 1 / 32 else -np.inf
+
+
+@inline
+def _write(
+    X: Matrix, i: int, span: Any, centre: Vector, scale: float, out: Any, at: int, step: int
+) -> None:
+    for j in range(*span):
+        place = np.uint64(j)
+        out[np.uint64(at + j * step)] = (X[np.uint64(i), place] - centre[place]) * scale
+
+
 @routine
 def reduce_row(
     X: Matrix, i: int, centre: Vector, scale: float, out: Any, at: int, step: int
 ) -> float:
-    """Write row i, centred and scaled, as float32, and return (1 - c) times its squared norm."""
-    d, norm = X.shape[1], 0.0
-    for j in range(d):
-        value = (X[i, j] - centre[j]) * scale
-        out[np.uint64(at + j * step)] = value
-        norm += value * value
-    if norm < _HUGE and rounding_bound(d) < 1 / 32:
-        return float(norm * (1 - rounding_bound(d)))
-    for j in range(d):
-        out[at + j * step] = 0
-    return -np.inf
+    """Write row i, centred and scaled, as float32, and return its reduced norm."""
+    norm = _reduced_norm(X, i, centre, scale)
+    _write(X, i, (0, X.shape[1]), centre, scale * (norm >= 0), out, at, step)
+    return norm
 
 
 @kernel
@@ -84,13 +102,16 @@ def pack_screen(X: Matrix, firsts: Indices, centre: Vector, scale: float, out: O
     """
     n, d = X.shape
     for p in range(len(firsts)):
+        first, count, norms = firsts[p], min(SINGLE_LANES, n - firsts[p]), out[p, d]
         panel = out[p].reshape(-1)
         for lane in range(SINGLE_LANES):
-            row = firsts[p] + lane
-            norm = (
-                reduce_row(X, row, centre, scale, panel, lane, SINGLE_LANES) if row < n else np.inf
+            norms[lane] = (
+                _reduced_norm(X, first + lane, centre, scale) / 2 if lane < count else np.inf
             )
-            panel[d * SINGLE_LANES + lane] = norm / 2
+        for j in range(0, d, _COLUMNS):
+            for lane in range(count):
+                span, factor = (j, min(j + _COLUMNS, d)), scale * (norms[lane] >= 0)
+                _write(X, first + lane, span, centre, factor, panel, lane, SINGLE_LANES)
 
 
 @inline
