@@ -135,7 +135,7 @@ def rank_features(
     )
     notes = list(problem.notes)
     if search == "branch-and-bound" and (unproven := [k for k in sizes if k not in found.proven]):
-        notes.append(f"The budget ran out before the sizes {listed(unproven)} were proven best.")
+        notes.append(f"The budget ran out before a proof at size {', '.join(map(str, unproven))}.")
     if sizes[-1] < len(names) and min(sizes, key=validation.losses.__getitem__) == sizes[-1]:
         notes.append(f"The error is least at {sizes[-1]}, the largest size tried: try larger ones.")
     return Ranking(
