@@ -69,8 +69,9 @@ def test_the_commands_do_the_course_exercise(number):
     result, found = as_json("features", *table, *nearest), {}
     assert result["criterion"] == "held-out error of knn (k=1, euclidean)"
     for best in result["subsets"]:
-        fit = "fit", *table, "--features", ",".join(best["features"]), "--method"
-        others = [as_json(*fit, m)["error"]["estimate"] for m in ("quadratic", "least-squares")]
+        only = "features", *table, "--features", ",".join(best["features"]), "--method"
+        wholes = [as_json(*only, m)["subsets"][-1] for m in ("quadratic", "least-squares")]
+        others = [whole["error"]["estimate"] for whole in wholes]
         found[" ".join(best["features"])] = [round(e, 4) for e in (best["score"], *others)]
     assert found == COURSE[number]
 

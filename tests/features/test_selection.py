@@ -207,7 +207,6 @@ def test_exhaustive_search_finds_the_best_by_formula():
 def test_branch_and_bound_equals_exhaustive_search(name, monkeypatch):
     # From a mere ranking, so that the tree has to find the optimum and not only confirm it.
     monkeypatch.setattr("minrisk.features.searches._floating", SEARCHES["ranking"])
-    monkeypatch.setattr("minrisk.features.tree._dive", lambda *_: None)
     monkeypatch.setattr("minrisk.features.tree._ROUND", 2000)
     for seed in range(20):
         random = np.random.default_rng(seed)
@@ -232,6 +231,7 @@ def test_branch_and_bound_proves_twelve_of_the_satellite_columns():
     assert found.proven_
     assert found.n_nodes_ < 1_251_677_700 / 1000  # of all the subsets
     assert found.scores_[12] == pytest.approx(by_formula("bhattacharyya", found.transform(X), y))
+    assert found.scores_[12] >= mr.FeatureSelector(12).fit(X, y).scores_[12] - 1e-9
     assert not mr.FeatureSelector(12, search="branch-and-bound", budget=0.05).fit(X, y).proven_
 
 

@@ -5,6 +5,7 @@ their loss costs, and child i drops the i-th and keeps those before it. So the l
 the most valuable features, and are cut soonest. Nodes of one shape wait to be expanded together.
 """
 
+import math
 from collections import defaultdict
 from functools import partial
 
@@ -18,6 +19,7 @@ from minrisk.features.record import Search
 _ROUND = 2**23  # k^2 times the nodes of k features that are expanded under one bound
 _PARTS = 4  # of a round, for the threads
 _BEAM = 2**18  # likewise, for the nodes of the first dive
+_FEW_SUBSETS = 10**6  # among which a dive costs more than it saves
 
 Nodes = tuple[Integers, Floats]
 """Subsets (m, k) and their scores."""
@@ -57,7 +59,7 @@ def prove(search: Search, size: int, budget: float) -> float:
     """Find the best subset of a size, or stop at the budget. Returns the effort spent."""
     criterion, d = search.criterion, len(search.criterion)
     spent = sum(criterion.effort_of_dropping(k) * (1 + _BEAM // k**2) for k in range(size, d + 1))
-    if spent < budget / 4:
+    if spent < budget / 4 and math.comb(d, size) > _FEW_SUBSETS:
         _dive(search, size)
     else:
         spent = 0.0
