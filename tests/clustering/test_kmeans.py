@@ -119,13 +119,14 @@ def test_one_call_finds_fifty_overlapping_gaussians():
     assert sum(cdist(means, centres).min(axis=1).max() < 1 for centres in fits) >= 19
 
 
-def test_the_sample_of_many_rows_keeps_a_tiny_distant_group():
+def test_the_sample_of_many_rows_keeps_tiny_distant_groups():
     X = np.random.default_rng(0).normal(size=(100_000, 2))
     X[:50_000, 0] += 8
     X[-3:] += 2000
+    X[0] = 1e9
     for seed in range(5):
-        sizes = np.bincount(mr.KMeans(3, random_state=seed).fit(X).labels_)
-        assert_allclose(np.sort(sizes), [3, 50_000, 50_000], rtol=1e-3)
+        sizes = np.bincount(mr.KMeans(4, random_state=seed).fit(X).labels_)
+        assert_allclose(np.sort(sizes), [1, 3, 50_000, 50_000], rtol=1e-3)
 
 
 @ALGORITHMS

@@ -82,14 +82,7 @@ class Points:
     """
 
     def __init__(self, X: Numbers, weights: Floats | None = None) -> None:
-        self.X, self.weights = X, _UNWEIGHTED if weights is None else as_floats(weights)
-        if X.dtype != np.float64 or not X.flags.c_contiguous:
-            self.X = np.empty(X.shape)
-            list(
-                map_blocks(
-                    lambda rows: np.copyto(self.X[rows], X[rows]), len(X), block_size(X.shape[1])
-                )
-            )
+        self.X, self.weights = _converted(X), _UNWEIGHTED if weights is None else as_floats(weights)
         self._screen = build_screen(self.X, np.arange(0, len(X), SINGLE_LANES))
 
     @functools.cached_property
@@ -105,8 +98,8 @@ class Points:
     def summary(self, count: int, rng: np.random.Generator) -> "Points":
         """A weighted sample that stands for the rows in a search for `count` centres, if many.
 
-        Rows that are far from rough centres, or in a small cluster, are the likelier to be drawn,
-        so a small distant group is kept.
+        Rows in a small cluster of a rough partition are the likelier to be drawn, and the farthest
+        from its centres always are, so a small distant group is kept.
         """
         n, size = len(self.X), max(3072, 128 * count)
         if n <= 2 * size:
@@ -114,9 +107,9 @@ class Points:
         weights, few = self.row_weights, rng.integers(n, size=size // 4)
         rough = self.partition(Points(self.X[few], weights[few]).seed(count, rng))
         sizes = np.where(rough.weight > 0, rough.weight, 1)
-        chances = (0.5 / weights.sum() + 0.5 / count / sizes)[rough.labels]
-        chances += self.distances(rough) / (rough.error or 1)
-        chances = np.minimum(1, chances * weights * (size / (chances @ weights)))
+        chances = (0.5 / weights.sum() + 0.5 / count / sizes)[rough.labels] * weights * size
+        chances[self._worst_served(rough, size // 8)] = 1
+        np.minimum(chances, weights > 0, out=chances)
         drawn = np.flatnonzero(rng.random(n) < chances)
         return Points(self.X[drawn], weights[drawn] / chances[drawn])
 
@@ -125,12 +118,12 @@ class Points:
         labels = np.zeros(len(self.X), np.int64)
         return Partition(centres, self._step(centres, labels)[0].sums, labels, 0)
 
-    def distances(self, partition: Partition) -> Floats:
-        """Each row's squared distance to its centre."""
-        out, size = np.empty(len(self.X)), 4 * block_size(self.X.shape[1])
+    def _worst_served(self, partition: Partition, count: int) -> Integers:
+        """The rows that are farthest from their centres, of those that have any weight."""
+        distances, size = np.empty(len(self.X)), 4 * block_size(self.X.shape[1])
         work = functools.partial(own_distances, centres=partition.centres)
-        fill_blocks(work, self.X, partition.labels, out, size=size)
-        return out
+        fill_blocks(work, self.X, partition.labels, distances, size=size)
+        return np.argpartition(-distances * (self.row_weights > 0), count - 1)[:count]
 
     def lloyd(self, centres: Floats, max_iter: int = 300, tol: float = 0.0) -> Partition:
         """Move each centre to the mean of its rows, until no row changes its centre.
@@ -178,20 +171,29 @@ class Points:
     def _full_step(self, centres: Floats, labels: Integers) -> tuple[Tally, int]:
         """A centre that gets no rows moves to the row that is worst served, while there is one."""
         tally, changes = self._step(centres, labels)
-        while np.count_nonzero(tally.weight) < len(centres) and 0 < tally.error < np.inf:
-            distances = self.distances(Partition(centres, tally.sums, labels, 0))
+        last_error = np.inf
+        while np.count_nonzero(tally.weight) < len(centres) and 0 < tally.error < last_error:
             empty, centres = np.flatnonzero(tally.weight == 0)[: len(labels)], centres.copy()
-            worst = np.argpartition(-distances * (self.row_weights > 0), len(empty) - 1)
-            centres[empty] = self.X[worst[: len(empty)]]
+            worst = self._worst_served(Partition(centres, tally.sums, labels, 0), len(empty))
+            centres[empty], last_error = self.X[worst], tally.error
             tally, changes = self._step(centres, labels)[0], len(labels)
         return tally, changes
+
+
+def _converted(X: Numbers) -> Floats:
+    """As `as_floats`, on every core."""
+    if X.dtype == np.float64 and X.flags.c_contiguous:
+        return X
+    out = np.empty(X.shape)
+    list(map_blocks(lambda rows: np.copyto(out[rows], X[rows]), len(X), block_size(X.shape[1])))
+    return out
 
 
 def _block_size(n: int, count: int, d: int) -> int:
     """Equal blocks of whole panels, each worth a thread, and with more rows than centres."""
     blocks = min(n * (count + 32) * (d + 32) // 2**25, n // (4 * count))
     blocks = max(1, min(blocks, max(8, blocks // 4)) // 2 * 2)
-    return -(-n // (blocks * 32)) * 32
+    return -(-n // (blocks * 32)) * 32  # the same on every host
 
 
 def nearest_centres(centres: Floats, X: Numbers) -> Integers:

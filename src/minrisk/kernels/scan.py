@@ -66,7 +66,7 @@ def rounding_bound(d: int) -> float:
 
 @inline
 def _reduced_norm(X: Matrix, i: int, centre: Vector, scale: float) -> float:
-    """(1 - c) times the squared norm of row i, centred and scaled; -inf if it cannot be screened."""
+    """(1 - c) times the squared norm of row i, centred and scaled; -inf if it has no screen."""
     d, total = X.shape[1], filled(0.0)
     for j in range(0, d, LANES):
         value = (load_first(X, i * d + j, d - j) - load_first(centre, j, d - j)) * scale
