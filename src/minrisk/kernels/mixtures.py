@@ -3,15 +3,7 @@
 import numpy as np
 
 from minrisk.kernels.compiler import Matrix, OutMatrix, OutStack, OutVector, Vector, kernel
-from minrisk.kernels.moments import (
-    _AHEAD,
-    _BATCH,
-    _add_outer_products,
-    _add_squares,
-    _centre_batch,
-)
-from minrisk.kernels.products import line_start, padded
-from minrisk.kernels.tile import LANES, ROWS
+from minrisk.kernels.moments import AHEAD, add_group, scratch_size
 
 _NEGLIGIBLE = 1e-15  # a posterior below this is lost in the rounding of the row's largest
 
@@ -46,29 +38,13 @@ def summarise_shares(
     """As `summarise`, where row i belongs to every group k with the weight shares[i, k]."""
     n, d = X.shape
     assert shares.shape == (n, len(weight))
-    order = np.zeros(n + 1 + _AHEAD, np.int64)
-    stride = padded(d, LANES) + 8
-    memory = np.zeros((_BATCH + 1) * stride + 8)
-    batch = memory[line_start(memory) :][: (_BATCH + 1) * stride].reshape(_BATCH + 1, stride)
-    own, spill = np.empty(2 * _BATCH), np.empty(ROWS * LANES)
+    order, own, memory = np.zeros(n + AHEAD, np.int64), np.empty(n), np.zeros(scratch_size(d))
     for k in range(len(weight)):
         members, pivot, largest = 0, 0, 0.0
         for i in range(n):
-            order[members] = i
-            members += shares[i, k] > 0
-            if shares[i, k] > largest:
-                pivot, largest = i, shares[i, k]
-        for first in range(0, members, _BATCH):
-            count, rows = min(_BATCH, members - first), order[first:]
-            for i in range(count):
-                own[i] = shares[rows[i], k]
-            weight[k] += _centre_batch(X, rows, count, pivot, own, weight[k], mean[k], batch)
-            if scatter.shape[1] == d:
-                _add_outer_products(batch, count + 1, scatter[k], spill)
-            else:
-                _add_squares(batch, count + 1, scatter[k])
-        for j in range(d):
-            mean[k, j] += X[pivot, j]
-        for i in range(scatter.shape[1]):
-            for j in range(i):
-                scatter[k, j, i] = scatter[k, i, j]
+            order[members], own[i] = i, shares[i, k]
+            members += own[i] > 0
+            if own[i] > largest:
+                pivot, largest = i, own[i]
+        if members:
+            weight[k] = add_group(X, order, members, pivot, own, mean[k], scatter[k], memory)

@@ -31,7 +31,7 @@ from minrisk.kernels.tile import (
 )
 
 _BATCH = 64  # rows centred at a time: with 32 columns they stay in the first-level cache
-_AHEAD = 12  # a group's rows are scattered in memory, so ask for them this many rows early
+AHEAD = 12  # a group's rows are scattered in memory, so ask for them this many rows early
 
 
 @routine
@@ -70,7 +70,7 @@ def _centre_batch(
         origin, total = load_first(X, pivot * d + j, d - j), filled(0.0)
         for i in range(count):
             for line in range(0, LANES, 8):
-                prefetch(X, rows[i + _AHEAD] * d + j + line)
+                prefetch(X, rows[i + AHEAD] * d + j + line)
             value = load_first(X, rows[i] * d + j, d - j) - origin
             store(batch, i * stride + j, value)
             total = fma(value, shares[i], total)
@@ -114,6 +114,53 @@ def _add_squares(batch: Any, count: int, scatter: Any) -> None:
         store_first(scatter, j, d - j, total)
 
 
+@inline
+def _stride(d: int) -> int:
+    return padded(d, LANES) + 8  # off a power of two, or all rows would share a cache set
+
+
+@inline
+def scratch_size(d: int) -> int:
+    """The values that `add_group` works in."""
+    return 8 + (_BATCH + 1) * _stride(d) + 2 * _BATCH + ROWS * LANES
+
+
+@inline
+def add_group(
+    X: Matrix,
+    order: Any,
+    members: int,
+    pivot: int,
+    weights: Any,
+    mean: Any,
+    scatter: Any,
+    memory: Any,
+) -> float:
+    """Fill the zeroed mean and scatter of the rows order[:members], and return their weight.
+
+    Sums are taken about the row `pivot`. `order` has `AHEAD` more places.
+    """
+    d, stride, weight = X.shape[1], _stride(X.shape[1]), 0.0
+    size, memory = (_BATCH + 1) * stride, memory[line_start(memory) :]
+    batch = memory[:size].reshape(_BATCH + 1, stride)
+    shares, spill = memory[size:], memory[size + 2 * _BATCH :]
+    for first in range(0, members, _BATCH):
+        count, rows = min(_BATCH, members - first), order[first:]
+        for i in range(count):
+            shares[i] = weights[rows[i]] if len(weights) else 1.0
+        weight += _centre_batch(X, rows, count, pivot, shares, weight, mean, batch)
+        if len(scatter) == d:
+            _add_outer_products(batch, count + 1, scatter, spill)
+        else:
+            _add_squares(batch, count + 1, scatter)
+    for j in range(d):
+        mean[j] += X[pivot, j]
+    for i in range(len(scatter)):
+        for j in range(i):
+            scatter[j, i] = scatter[i, j]
+    return weight
+
+
 @kernel
 def summarise(
     X: Matrix,
@@ -128,30 +175,13 @@ def summarise(
     Empty `weights` mean ones. A NaN or an infinity in a row makes its group's mean non-finite.
     """
     n, d = X.shape
-    starts, order = np.zeros(len(weight) + 2, np.int64), np.zeros(n + _AHEAD, np.int64)
+    starts, order = np.zeros(len(weight) + 2, np.int64), np.zeros(n + AHEAD, np.int64)
     _sort_by_group(groups, weights, starts, order)
-    stride = padded(d, LANES) + 8  # off a power of two, or all rows would share a cache set
-    memory = np.zeros((_BATCH + 1) * stride + 8)
-    batch = memory[line_start(memory) :][: (_BATCH + 1) * stride].reshape(_BATCH + 1, stride)
-    shares, spill = np.empty(2 * _BATCH), np.empty(ROWS * LANES)
+    memory = np.zeros(scratch_size(d))
     for k in range(len(weight)):
-        if starts[k] == starts[k + 1]:
-            continue
-        pivot = order[starts[k]]
-        for first in range(starts[k], starts[k + 1], _BATCH):
-            count, rows = min(_BATCH, starts[k + 1] - first), order[first:]
-            for i in range(count):
-                shares[i] = weights[rows[i]] if len(weights) else 1.0
-            weight[k] += _centre_batch(X, rows, count, pivot, shares, weight[k], mean[k], batch)
-            if scatter.shape[1] == d:
-                _add_outer_products(batch, count + 1, scatter[k], spill)
-            else:
-                _add_squares(batch, count + 1, scatter[k])
-        for j in range(d):
-            mean[k, j] += X[pivot, j]
-        for i in range(scatter.shape[1]):
-            for j in range(i):
-                scatter[k, j, i] = scatter[k, i, j]
+        rows, members = order[starts[k] :], starts[k + 1] - starts[k]
+        if members:
+            weight[k] = add_group(X, rows, members, rows[0], weights, mean[k], scatter[k], memory)
 
 
 @kernel
