@@ -105,7 +105,9 @@ def rejection_lines(assessment: Assessment) -> Iterator[str]:
 def describe(rule: Rule) -> list[str]:
     return [
         f"Rule: {rule.name}, fitted on {rule.rows:,} rows",
-        f"Classes in {rule.label!r}: {listed(rule.classes_)}",
+        f"Classes in {rule.label!r}: {listed(rule.classes_)}"
+        if rule.has_error
+        else f"Clusters: {len(rule.classes_)}",
         f"Columns: {listed(rule.features)}",
     ]
 
@@ -117,9 +119,9 @@ def rule_json(rule: Rule) -> dict[str, Any]:
         "features": rule.features,
         "method": rule.method,
         "name": rule.name,
-        "error": rule.error._asdict(),
     }
-    return result | policy_json(rule.model.terms_)
+    figures = {"error": rule.error._asdict(), "cost": rule.cost._asdict()} if rule.has_error else {}
+    return result | figures | policy_json(rule.model.terms_)
 
 
 def policy_json(terms: Terms) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.core.arrays import Data, Integers, Labels
+from minrisk.core.arrays import Data, Integers, Labels, Numbers
 from minrisk.core.errors import InputError, listed
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample, as_matrix
@@ -70,6 +70,65 @@ def _names(given: Any) -> list[str]:
     return [str(name) for name in ([given] if isinstance(given, str | int) else given)]
 
 
+def as_table(table: Data) -> tuple[pl.DataFrame, Numbers | None]:
+    """The rows as a frame, and as a matrix if that is how they came; its columns are numbered."""
+    frame, X = as_frame(table), None
+    if frame is None:
+        X = as_matrix(table)
+        frame = pl.DataFrame(X, schema=[str(j + 1) for j in range(X.shape[1])], orient="row")
+    if not frame.height:
+        raise InputError("The table has no rows.")
+    return frame, X
+
+
+def choose_columns(
+    frame: pl.DataFrame,
+    roles: Sequence[str],
+    notes: list[str],
+    ignore: Sequence[str],
+    features: Sequence[str] | None,
+    text: Sequence[str],
+    codes: Integers | None = None,
+) -> tuple[Columns, list[pl.Series]]:
+    """The usable columns that have no other role, and those that name specimens."""
+    column = Matcher(frame.columns)
+    offered = [name for name in frame.columns if name not in roles]
+    wanted = set(offered if features is None else column.columns(_names(features), " to use"))
+    wanted -= set(column.columns(_names(ignore), " to ignore"))
+    if misused := wanted & set(roles):
+        raise InputError(f"{listed(misused)} holds the classes or groups, so it is not a feature.")
+    texts = set(column.columns(_names(text), " to read as text"))
+    names, levels, specimens = [], {}, []
+    for name in offered:
+        values, is_chosen = frame.get_column(name), name in wanted and features is not None
+        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration):
+            notes += [f"Left out {name!r}, which holds neither numbers nor text."] * (
+                name in wanted
+            )
+            continue
+        is_number = values.dtype.is_numeric() or values.dtype == pl.Boolean
+        is_text = name in texts or not (
+            is_number or (values.dtype == pl.String and is_mostly_numbers(values))
+        )
+        values = as_text(values).replace(MISSING, None) if is_text else values
+        # Even a column that is ignored can show that the rows are replicates.
+        if not is_chosen and wanted != {name} and names_specimens(values, codes):
+            why = "names specimens"
+            specimens.append(values)
+        elif name not in wanted:
+            continue
+        else:
+            is_chosen = is_chosen or (wanted == {name} and not is_text)
+            why = _reason_to_leave_out(values, is_text=is_text, is_chosen=is_chosen) or ""
+        if why:
+            notes.append(f"Left out {name!r}, which {why}.")
+            continue
+        names.append(name)
+        if is_text:
+            levels[name] = one_spelling(values, notes).drop_nulls().unique().sort().to_list()
+    return Columns(names, levels, offered), specimens
+
+
 def audit(
     table: Data,
     y: Data,
@@ -80,12 +139,7 @@ def audit(
 ) -> Problem:
     """Sort out a table's columns. `y` and `group` name columns, or give a value for each row."""
     notes: list[str] = []
-    frame, X = as_frame(table), None
-    if frame is None:
-        X = as_matrix(table)
-        frame = pl.DataFrame(X, schema=[str(j + 1) for j in range(X.shape[1])], orient="row")
-    if not frame.height:
-        raise InputError("The table has no rows.")
+    frame, X = as_table(table)
     column, roles = Matcher(frame.columns), []
     if y is None or isinstance(y, str | int):
         roles.append(label := find_label(frame.columns, None if y is None else str(y)))
@@ -107,49 +161,17 @@ def audit(
     classes, codes = encode(labels)
     _check_classes(classes, len(codes), label)
 
-    offered = [name for name in frame.columns if name not in roles]
-    wanted = set(offered if features is None else column.columns(_names(features), " to use"))
-    wanted -= set(column.columns(_names(ignore), " to ignore"))
-    if misused := wanted & set(roles):
-        raise InputError(f"{listed(misused)} holds the classes or groups, so it is not a feature.")
-    texts = set(column.columns(_names(text), " to read as text"))
     labelled = frame if is_labelled.all() else frame.filter(is_labelled)
     groups = None if groups is None else factorise(groups[is_labelled])[1]
-    names, levels = [], {}
-    for name in offered:
-        values, is_chosen = labelled.get_column(name), name in wanted and features is not None
-        if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration):
-            notes += [f"Left out {name!r}, which holds neither numbers nor text."] * (
-                name in wanted
-            )
-            continue
-        is_number = values.dtype.is_numeric() or values.dtype == pl.Boolean
-        is_text = name in texts or not (
-            is_number or (values.dtype == pl.String and is_mostly_numbers(values))
-        )
-        values = as_text(values).replace(MISSING, None) if is_text else values
-        # Even a column that is ignored can show that the rows are replicates.
-        if not is_chosen and wanted != {name} and names_specimens(values, codes):
-            why = "names specimens"
-            if groups is None:
-                groups, group = group_codes(values), name
-                why += ", whose rows are held out together"
-        elif name not in wanted:
-            continue
-        else:
-            is_chosen = is_chosen or (wanted == {name} and not is_text)
-            why = _reason_to_leave_out(values, is_text=is_text, is_chosen=is_chosen) or ""
-        if why:
-            notes.append(f"Left out {name!r}, which {why}.")
-            continue
-        names.append(name)
-        if is_text:
-            levels[name] = one_spelling(values, notes).drop_nulls().unique().sort().to_list()
-    if not names:
+    columns, specimens = choose_columns(labelled, roles, notes, ignore, features, text, codes)
+    if not columns.names:
         raise InputError(" ".join([f"There is no column to classify {label!r} by.", *notes]))
+    if groups is None and specimens:
+        groups, group = group_codes(specimens[0]), specimens[0].name
+        at = notes.index(f"Left out {group!r}, which names specimens.")
+        notes[at] = notes[at][:-1] + ", whose rows are held out together."
 
-    columns = Columns(names, levels, offered)
-    X = columns.matrix(frame if X is None or levels else X)
+    X = columns.matrix(frame if X is None or columns.levels else X)
     X = np.ascontiguousarray(X if is_labelled.all() else X[is_labelled])
     if gaps := int(np.isnan(X).any(axis=1).sum()):
         notes.append(

@@ -31,12 +31,16 @@ def is_counter(name: str, values: Floats) -> bool:
     return bool(is_even or (_is_whole(values) and (is_named or np.ptp(values) < 1.25 * distinct)))
 
 
-def names_specimens(column: pl.Series, codes: Integers) -> bool:
+def names_specimens(column: pl.Series, codes: Integers | None) -> bool:
     """Many values that repeat, and either stay within one class or are named as an ID.
 
     Numbers that stay within a class could be a good measurement. They must also be so named, or
-    come in runs of rows, or hop between the classes as no measurement would.
+    come in runs of rows, or hop between the classes as no measurement would. Without classes,
+    only the name can tell.
     """
+    if codes is None:
+        is_named = bool(_ID.search(column.name) or _SPECIMEN.search(column.name))
+        return is_named and names_specimens(column, np.zeros(len(column), np.int64))
     classes, is_numeric = int(codes.max()) + 1, column.dtype.is_numeric()
     if is_numeric and not _is_whole(column[:100].cast(pl.Float64).to_numpy()):
         return False

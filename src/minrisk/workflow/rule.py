@@ -1,7 +1,7 @@
 """A fitted rule that reads tables: the thing that is saved, applied and tested."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -42,6 +42,7 @@ class Rule:
         Held-out figures under the policy, allowing for the study's choice of a winner.
     """
 
+    has_error: ClassVar[bool] = True
     model: MinimumRisk
     columns: Columns
     label: str
@@ -174,7 +175,7 @@ def _raised(figure: Estimate, ratio: float, floor: float, ceiling: float) -> Est
 
 
 def with_decisions(table: pl.DataFrame, decision: Decision) -> pl.DataFrame:
-    """Decisions beside their rows. An input column of the same name gets the suffix `_input`."""
+    """Decisions beside their rows."""
     actions = decision.action.tolist()
     if len({type(action) for action in actions} - {type(None)}) > 1:
         actions = [None if action is None else str(action) for action in actions]
@@ -188,6 +189,11 @@ def with_decisions(table: pl.DataFrame, decision: Decision) -> pl.DataFrame:
             for c, p in zip(decision.classes, decision.posteriors.T, strict=True)
         ),
     ]
+    return with_columns(table, results)
+
+
+def with_columns(table: pl.DataFrame, results: list[pl.Series]) -> pl.DataFrame:
+    """Results after a table's columns. One of those with the same name gets the suffix `_input`."""
     for result in results:
         name = result.name
         while name in table.columns:

@@ -48,6 +48,7 @@ _HOMES = {
     "geometry.affine": ["Affine"],
     "geometry.shapes": ["DiagonalShape", "FullShape"],
     "geometry.subspace": ["Subspace"],
+    "workflow.cluster_rule": ["ClusterRule"],
     "workflow.columns": ["Columns"],
     "workflow.rule": ["Rule"],
 }

@@ -15,9 +15,11 @@ def run(given: Show) -> None:
         save(rule, path := inputs.output_named(given.name, ".minrisk", given))
         note(f"Saved as {path}.")
     if given.json:
-        say_json(wording.rule_json(rule) | {"cost": rule.cost._asdict()})
+        say_json(wording.rule_json(rule))
         return
-    say(*wording.describe(rule), wording.error_line(rule.error, "Held-out error"))
-    if rule.policy.has_costs:
+    say(*wording.describe(rule))
+    no_error = "Clusters are not true classes, so the rule has no error rate."
+    say(wording.error_line(rule.error, "Held-out error") if rule.has_error else no_error)
+    if rule.has_error and rule.policy.has_costs:
         say(wording.cost_line(rule.cost, rule.assessment))
     say(*wording.policy_lines(rule.model.terms_))
