@@ -1,0 +1,80 @@
+"""What sets each cluster apart, and how clusters compare with classes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy.optimize import linear_sum_assignment
+
+from minrisk.core.arrays import Integers, Labels, Numbers
+from minrisk.core.labels import encode
+from minrisk.geometry.subspace import reciprocal, without_rounding
+from minrisk.workflow.columns import Columns
+
+
+def profiles(X: Numbers, columns: Columns, labels: Integers, count: int) -> pl.DataFrame:
+    """Each cluster's mean in each column, beside that of all rows; the most telling first."""
+    values = [
+        value
+        for name in columns.names
+        for value in (
+            [(name, columns.levels[name][i]) for i in columns._indicated(name)]
+            if name in columns.levels
+            else [(name, None)]
+        )
+    ]
+    means, (overall, deviations) = np.empty((count, len(values))), np.empty((2, len(values)))
+    for j, column in enumerate(X.T):
+        is_seen = ~np.isnan(column) & (labels > 0)
+        seen, own = column[is_seen].astype(np.float64), labels[is_seen] - 1
+        overall[j], variance = (seen.mean(), seen.var()) if len(seen) else (np.nan, 0)
+        deviations[j] = np.sqrt(without_rounding(np.asarray(variance), overall[j]))
+        with np.errstate(invalid="ignore"):
+            means[:, j] = np.bincount(own, seen - overall[j], count) / np.bincount(own, None, count)
+    names, levels = zip(*values, strict=True)
+    table = pl.DataFrame(
+        {
+            "cluster": np.repeat(np.arange(1, count + 1), len(values)),
+            "column": names * count,
+            "value": pl.Series(levels * count, dtype=pl.String),
+            "mean": (means + overall).ravel(),
+            "overall": np.tile(overall, count),
+            "deviations": (means * reciprocal(deviations)).ravel(),
+        }
+    ).fill_nan(None)
+    return table.sort("cluster", -pl.col("deviations").abs(), nulls_last=True, maintain_order=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Agreement:
+    """Clusters against classes that took no part in finding them.
+
+    Attributes
+    ----------
+    label : str
+        The name of the column of classes.
+    classes : (C,) array
+    counts : (C, K) array
+        The rows of each class in each cluster.
+    adjusted_rand : float
+        1 for the same partition, and about 0 for an unrelated one.
+    matched : float
+        The share of rows that agree, under the best pairing of clusters with classes.
+    """
+
+    label: str
+    classes: Labels
+    counts: Integers
+    adjusted_rand: float
+    matched: float
+
+    @classmethod
+    def of(cls, label: str, truth: Labels, labels: Integers, count: int) -> Self:
+        from sklearn.metrics import adjusted_rand_score
+
+        classes, codes = encode(truth)
+        counts = np.bincount(codes * count + labels - 1, minlength=len(classes) * count)
+        counts = counts.reshape(-1, count)
+        matched = counts[linear_sum_assignment(counts, maximize=True)].sum() / len(codes)
+        return cls(label, classes, counts, adjusted_rand_score(codes, labels), float(matched))
