@@ -1,4 +1,5 @@
 from . import densities as densities
+from . import plots as plots
 from . import theory as theory
 from .classifiers.bayes import BayesClassifier as BayesClassifier
 from .classifiers.gaussian import LinearDiscriminant as LinearDiscriminant
@@ -48,7 +49,9 @@ from .features.sammon import SammonMapping as SammonMapping
 from .features.selector import FeatureSelector as FeatureSelector
 from .files.losses import read_loss as read_loss
 from .files.tables import read as read
+from .report.pages import write_report as write_report
 from .workflow.clusters import cluster as cluster
+from .workflow.ranking import rank_features as rank_features
 from .workflow.rule import Rule as Rule
 from .workflow.storage import load as load
 from .workflow.storage import save as save

@@ -1,7 +1,7 @@
 """The Bayes rules for normal classes, by their usual names."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from minrisk.core.arrays import Data, Floats, Labels
 from minrisk.core.inputs import check_rows, require_fitted
 from minrisk.decision.bayes import Priors, keys_by_class
 from minrisk.densities.gaussian import Gaussian
+from minrisk.densities.unlabelled import learn_unlabelled
 
 
 class Discriminants(NamedTuple):
@@ -30,6 +31,12 @@ class GaussianClassifier(BayesClassifier):
     def means_(self) -> Floats:
         """The mean of each class, (K, d)."""
         return self.density_.means_
+
+    def fit_unlabelled(self, X: Data) -> Self:
+        """Update a fitted rule with rows (n, d) that have no labels, by EM."""
+        rows = check_rows(self, X)
+        learn_unlabelled(self.density_, rows, None if self.priors is None else self.priors_)
+        return self._adopt(self.density_)
 
     def mahalanobis(self, X: Data) -> Floats:
         """The squared Mahalanobis distance to each class's mean, (n, K)."""

@@ -11,6 +11,7 @@ import minrisk
 from minrisk.cli.options.cluster import Cluster
 from minrisk.cli.options.common import Options
 from minrisk.cli.options.features import Features
+from minrisk.cli.options.objects import Measure
 from minrisk.cli.options.rules import Apply, Fit, Show, Test
 
 app = typer.Typer(
@@ -52,7 +53,7 @@ def _register(options: type[Options]) -> None:
     app.command(name, help=options.__doc__)(command)
 
 
-for _options in Fit, Apply, Test, Show, Features, Cluster:
+for _options in Fit, Apply, Test, Show, Features, Cluster, Measure:
     _register(_options)
 
 

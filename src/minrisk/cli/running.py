@@ -4,12 +4,22 @@ import importlib
 import os
 import signal
 import sys
+from collections.abc import Callable
+from typing import Any, cast
 
 import typer
 
-from minrisk.cli import terminal
+from minrisk.cli import objects, scenes, streams, terminal
 from minrisk.cli.options.common import Options
 from minrisk.core.errors import InputError
+
+
+def _for_input(command: str, given: Options, usual: Callable[[Any], None]) -> Callable[[Any], None]:
+    """Images, and tables too large to hold, have their own forms of the commands."""
+    for kind in scenes, objects, streams:
+        if hasattr(kind, command) and kind.claims(given):
+            return cast(Callable[[Any], None], getattr(kind, command))
+    return usual
 
 
 def run(command: str, given: Options) -> None:
@@ -18,7 +28,7 @@ def run(command: str, given: Options) -> None:
             module = importlib.import_module(f"minrisk.cli.commands.{command}")
             if sys.platform != "win32":  # once Polars is loaded, a wait for input ignores Ctrl-C
                 signal.siginterrupt(signal.SIGINT, True)
-            module.run(given)
+            _for_input(command, given, module.run)(given)
         sys.stdout.flush()
     except InputError as error:
         terminal.fail(str(error))

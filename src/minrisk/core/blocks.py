@@ -93,6 +93,6 @@ def algebra_of_order(order: int) -> AbstractContextManager[Any]:
     It starts threads for them that gain little, and that wait for each other at every step, which
     on a busy machine is tens of times slower.
     """
-    if 32 < order <= 700:  # the limit is process-wide; threadpoolctl lets one thread own it
+    if 25 < order <= 700:  # the limit is process-wide; threadpoolctl lets one thread own it
         return cast(AbstractContextManager[Any], _thread_pools().limit(limits=1, user_api="blas"))
     return nullcontext()

@@ -19,8 +19,14 @@ _PLAINLY = 5.0  # in log likelihood
 
 def fit_clone(estimator: Any, X: Data, y: Data, groups: Data) -> Any:
     """A fitted copy, which is told the groups if it holds rows out itself."""
-    takes_groups = groups is not None and has_fit_parameter(estimator, "groups")
-    return clone(estimator).fit(X, y, **({"groups": groups} if takes_groups else {}))
+    paths = [] if groups is None else _group_parameters(estimator)
+    return clone(estimator).fit(X, y, **dict.fromkeys(paths, groups))
+
+
+def _group_parameters(estimator: Any) -> list[str]:
+    if hasattr(estimator, "steps"):
+        return [f"{n}__{path}" for n, step in estimator.steps for path in _group_parameters(step)]
+    return ["groups"] * has_fit_parameter(estimator, "groups")
 
 
 def log_posteriors(classifier: Any, X: Data) -> Floats:

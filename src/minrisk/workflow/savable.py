@@ -26,6 +26,7 @@ _HOMES = {
     "decision.policy": ["Policy"],
     "densities.bayesian": ["BayesianGaussian"],
     "densities.categorical": ["Categorical"],
+    "densities.class_mixtures": ["ClassMixtures"],
     "densities.counts": ["Bernoulli", "Binomial", "Multinomial", "Poisson"],
     "densities.independent": ["Independent"],
     "densities.magnitudes": ["Beta", "Exponential", "Gamma", "Maxwell", "Rayleigh"],
@@ -37,6 +38,7 @@ _HOMES = {
     "densities.gaussian": ["Gaussian"],
     "densities.neighborhood": ["Neighborhood", "Scaling"],
     "densities.novelty": ["Novelty"],
+    "evaluation.average": ["Average"],
     "evaluation.intervals": ["Estimate"],
     "evaluation.minimum_risk": ["MinimumRisk"],
     "evaluation.scores": ["HeldOut"],
@@ -48,8 +50,12 @@ _HOMES = {
     "geometry.affine": ["Affine"],
     "geometry.shapes": ["DiagonalShape", "FullShape"],
     "geometry.subspace": ["Subspace"],
+    "vision.objects": ["Measuring"],
+    "vision.pixels": ["Pixels"],
     "workflow.cluster_rule": ["ClusterRule"],
     "workflow.columns": ["Columns"],
+    "workflow.object_rule": ["ObjectRule"],
     "workflow.rule": ["Rule"],
+    "workflow.scene_rule": ["SceneRule"],
 }
 MODULES = {name: f"minrisk.{home}" for home, names in _HOMES.items() for name in names}

@@ -6,10 +6,11 @@ from typing import Annotated
 from typer import Option
 
 from minrisk.cli.options.learning import ColumnOptions
+from minrisk.cli.options.scale import ScaleOptions
 
 
 @dataclass(kw_only=True)
-class Cluster(ColumnOptions):
+class Cluster(ScaleOptions, ColumnOptions):
     """Find groups of like rows, and save a rule that assigns new rows to them."""
 
     clusters: Annotated[

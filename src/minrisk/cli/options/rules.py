@@ -8,17 +8,23 @@ from typer import Argument
 
 from minrisk.cli.options.common import Label, Name, option
 from minrisk.cli.options.learning import ValidationOptions
+from minrisk.cli.options.objects import ObjectOptions
 from minrisk.cli.options.policy import PolicyOptions
+from minrisk.cli.options.scale import ScaleOptions
+from minrisk.cli.options.scenes import MapOptions, RegionOptions
 from minrisk.cli.options.table import TableOptions
 
 
 @dataclass(kw_only=True)
-class Fit(PolicyOptions, ValidationOptions):
+class Fit(ScaleOptions, ObjectOptions, RegionOptions, PolicyOptions, ValidationOptions):
     """Compare methods on a labelled table, and save the best as a rule."""
 
     method: Annotated[
         str | None,
         option(metavar="NAME", help="One family of methods, such as linear; by default, all."),
+    ] = None
+    max_features: Annotated[
+        int | None, option(metavar="N", help="Use at most this many columns, chosen in each fold.")
     ] = None
 
 
@@ -28,7 +34,7 @@ class RuleOptions(PolicyOptions):
 
 
 @dataclass(kw_only=True)
-class Apply(TableOptions, RuleOptions):
+class Apply(ScaleOptions, MapOptions, TableOptions, RuleOptions):
     """Decide every row of a table."""
 
     output: Annotated[
@@ -38,7 +44,7 @@ class Apply(TableOptions, RuleOptions):
 
 
 @dataclass(kw_only=True)
-class Test(TableOptions, RuleOptions):
+class Test(ScaleOptions, TableOptions, RuleOptions):
     """Measure a rule's error and cost on a labelled table."""
 
     label: Label = None

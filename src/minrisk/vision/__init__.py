@@ -1,0 +1,1 @@
+"""From pictures to measurements: objects, pixels and contours. It needs the extra `images`."""
