@@ -1,0 +1,10 @@
+from .assessments import calibration as calibration
+from .assessments import error_curve as error_curve
+from .assessments import error_reject as error_reject
+from .assessments import roc as roc
+from .clusters import cluster_criterion as cluster_criterion
+from .clusters import dendrogram as dendrogram
+from .outcomes import confusion as confusion
+from .samples import class_histograms as class_histograms
+from .samples import projection as projection
+from .style import palette as palette
