@@ -12,14 +12,13 @@ from minrisk.classifiers.base import Classifier
 from minrisk.core.arrays import Data, Floats, Labels, log
 from minrisk.core.errors import InputError
 from minrisk.core.inputs import (
-    Sample,
     check_batch,
     check_rows,
-    check_sample,
     copy_columns,
     require_fitted,
     require_labels,
 )
+from minrisk.core.scattered import Rows, check_training
 from minrisk.decision.bayes import Priors, resolve_priors
 from minrisk.densities.base import Density
 from minrisk.densities.gaussian import Gaussian
@@ -92,7 +91,7 @@ class BayesClassifier(Classifier):
         self.density_, self.classes_ = density, density.classes_
         return self
 
-    def _learn(self, sample: Sample) -> Self:
+    def _learn(self, sample: Rows) -> Self:
         return self._adopt(self._new_density(sample.classes)._absorb(sample))
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
@@ -100,8 +99,7 @@ class BayesClassifier(Classifier):
 
         A density that tunes itself on held-out rows leaves out whole `groups`.
         """
-        require_labels(self, y)
-        return self._learn(check_sample(self, X, y, sample_weight, groups))
+        return self._learn(check_training(self, X, y, sample_weight, groups))
 
     @available_if(_can_update)  # type: ignore[untyped-decorator]
     def partial_fit(

@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar, cast
 
 from minrisk.core.arrays import Numbers, as_floats
@@ -32,7 +32,17 @@ def thread_count() -> int:
 
 def in_worker() -> bool:
     """Whether this thread is working on a block, and so runs any blocks of its own in turn."""
-    return hasattr(_local, "is_worker")
+    return getattr(_local, "is_worker", False)
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """For a thread of another scheduler, which has its own plans for the other cores."""
+    earlier, _local.is_worker = in_worker(), True
+    try:
+        yield
+    finally:
+        _local.is_worker = earlier
 
 
 def block_size(width: int) -> int:

@@ -4,8 +4,9 @@ Nothing here reads every cell: a kernel's own pass shows whether its input was f
 """
 
 import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
@@ -14,8 +15,11 @@ from sklearn.utils.validation import check_array, validate_data
 from minrisk.core.arrays import Data, Flags, Floats, Integers, Labels, Numbers, as_floats
 from minrisk.core.errors import CellError, InputError
 from minrisk.core.labels import encode, encode_groups
+from minrisk.core.sources import require_in_memory
 from minrisk.core.text import Levels, code_text
 
+T = TypeVar("T")
+NO_WEIGHT = "Sample weights must contain at least one non-zero number."
 _CONVERSION = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
 COLUMN_NAMES = "n_features_in_", "feature_names_in_", "text_levels_"
 LARGEST = 1e150  # beyond this a sum of squares can overflow
@@ -46,6 +50,25 @@ class Sample:
         X, codes = np.vstack([self.X, other.X]), np.hstack([self.codes, other.codes])
         return type(self)(X, codes, self.classes, np.hstack([self.row_weights, other.row_weights]))
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of partitions as one sample."""
+        X, codes = np.vstack([part.X for part in parts]), np.hstack([part.codes for part in parts])
+        is_weighted = any(part.weights is not None for part in parts)
+        weights = np.hstack([part.row_weights for part in parts]) if is_weighted else None
+        return replace(parts[0], X=X, codes=codes, weights=weights)
+
+    def total(self, work: Callable[[Any], T]) -> T:
+        """The sum of `work` over the partitions, of which rows in memory have one."""
+        return work(self)
+
+    def whole(self) -> Self:
+        return self
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.X), self.X.shape[1]
+
     @property
     def count(self) -> int:
         """The number of rows that have any weight."""
@@ -71,6 +94,7 @@ def _is_plain(X: Data) -> bool:
 
 def as_matrix(X: Data) -> Numbers:
     """Rows of numbers, for a caller that is not an estimator."""
+    require_in_memory(X, "This")
     matrix: Numbers = X if _is_plain(X) else check_array(X, **_CONVERSION)
     return matrix
 
@@ -94,6 +118,8 @@ def check_rows(estimator: Any, X: Data, *, reset: bool = False, learn: bool = Fa
     """
     if not reset:
         require_fitted(estimator)
+    if type(X) is not np.ndarray:
+        require_in_memory(X, f"This use of {type(estimator).__name__}")
     if getattr(estimator, "_takes_text", False):
         levels = estimator.text_levels_ if not reset else {}
         coded = None if _is_plain(X) else code_text(X, levels, learn=learn)
@@ -106,7 +132,8 @@ def check_rows(estimator: Any, X: Data, *, reset: bool = False, learn: bool = Fa
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
-            return as_matrix(X)
+            plain: Numbers = X
+            return plain
     return np.asarray(validate_data(estimator, X, reset=reset, **_CONVERSION))
 
 
@@ -120,7 +147,8 @@ def copies_per_weight(weights: Floats, rows: int) -> float:
     return max(1.0, rows / float(weights.sum()))
 
 
-def check_weights(sample_weight: Data, rows: int) -> Floats | None:
+def check_weights(sample_weight: Data, rows: int, *, some: bool = True) -> Floats | None:
+    """One weight a row. With `some`, they may not all be 0."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, np.float64)
@@ -129,8 +157,8 @@ def check_weights(sample_weight: Data, rows: int) -> Floats | None:
         raise InputError(f"sample_weight has shape {weights.shape}, expected ({rows},).")
     if not 0 <= weights.min() <= weights.max() < np.inf:
         raise InputError("Sample weights must be finite and not negative.")
-    if not weights.any():
-        raise InputError("Sample weights must contain at least one non-zero number.")
+    if some and not weights.any():
+        raise InputError(NO_WEIGHT)
     return weights
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from minrisk.core.arrays import Data, Integers, Labels
+from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats
 from minrisk.core.errors import InputError, listed
 
 
@@ -72,6 +72,12 @@ def places_of(labels: Labels, classes: Labels) -> Integers:
     if strangers := [label for label in labels.tolist() if label not in places]:
         raise InputError(f"Not a class: {listed(strangers)}. The classes are {listed(classes)}.")
     return np.array([places[label] for label in labels.tolist()], np.int64)
+
+
+def stratified_chances(counts: Integers, size: int) -> Floats:
+    """Chances by class that draw about `size` rows: each its share, but a rare one up to 200."""
+    least = min(200, size / len(counts))
+    return as_floats(np.maximum(size / counts.sum(), least / np.maximum(counts, 1)))
 
 
 def encode_groups(groups: Data, rows: int) -> Integers | None:

@@ -21,6 +21,10 @@ def reporting_to(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def is_watched() -> bool:
+    return _listener.get() is not None
+
+
 def steps(task: str, items: Sequence[T]) -> Iterator[T]:
     """Yield the items, and tell the listener, if there is one, as each is finished."""
     listener = _listener.get() or (lambda *_: None)

@@ -12,8 +12,10 @@ from sklearn.utils.metaestimators import available_if
 from minrisk.core.arrays import Data, Floats, Integers, Labels, Numbers, log
 from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import CellError
-from minrisk.core.inputs import Sample, check_batch, check_rows, check_sample, require_fitted
+from minrisk.core.inputs import Sample, check_batch, check_rows, require_fitted
 from minrisk.core.labels import places_of
+from minrisk.core.scattered import Rows, Scattered, check_training
+from minrisk.core.sources import not_distributed
 from minrisk.core.text import Levels
 
 
@@ -21,7 +23,7 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """A density for each class: `fit(X, y)`, then `log_density(X)`. Without y there is one class.
 
     A subclass writes `_learn` and `_log_density`, which take checked input, and may add `_update`
-    for `partial_fit` and `_draw` for `sample`.
+    for `partial_fit`, `_learn_scattered` for partitions and `_draw` for `sample`.
 
     Attributes
     ----------
@@ -49,6 +51,9 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
     @abstractmethod
     def _log_density(self, block: Floats) -> Floats: ...
 
+    def _learn_scattered(self, rows: Scattered) -> None:
+        raise not_distributed(f"Fitting {type(self).__name__}")
+
     def _evidence(self, block: Floats) -> Floats:
         """The log density up to a term that all classes share, which is all that Bayes needs."""
         return self._log_density(block)
@@ -69,22 +74,25 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         ]:
             delattr(self, name)
 
-    def _absorb(self, sample: Sample, *, more: bool = False) -> Self:
+    def _absorb(self, sample: Rows, *, more: bool = False) -> Self:
         """Fit to checked rows, or add them to those seen."""
         earlier = self.class_weights_ if more else np.zeros(len(sample.classes))
-        self.n_features_in_, self.classes_ = sample.X.shape[1], sample.classes
+        self.n_features_in_, self.classes_ = sample.shape[1], sample.classes
         self.class_weights_ = sample.class_weights + earlier
         self._forget()
         if self._takes_text:
             self.text_levels_ = sample.levels
         try:
-            (self._update if more else self._learn)(sample)
+            if isinstance(sample, Scattered):
+                self._learn_scattered(sample)
+            else:
+                (self._update if more else self._learn)(sample)
         except Exception as error:  # a refused batch is not counted, and a refused fit is no fit
             del self.class_weights_
             if more:
                 self.class_weights_ = earlier
-            if isinstance(error, CellError) and sample.names:
-                raise CellError(error.row, sample.names[int(error.column)], error.problem) from None
+            if isinstance(error, CellError) and isinstance(error.column, int) and sample.names:
+                raise CellError(error.row, sample.names[error.column], error.problem) from None
             raise
         return self
 
@@ -93,7 +101,7 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
         A density that tunes itself on held-out rows leaves out whole `groups`.
         """
-        return self._absorb(check_sample(self, X, y, sample_weight, groups))
+        return self._absorb(check_training(self, X, y, sample_weight, groups, labelled=None))
 
     @available_if(lambda self: hasattr(self, "_update"))  # type: ignore[untyped-decorator]
     def partial_fit(

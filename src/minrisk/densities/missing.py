@@ -1,11 +1,15 @@
 """The moments that rows with missing cells are expected to have, by EM under class Gaussians."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from minrisk.core.arrays import Floats, Numbers, as_floats
 from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows
 from minrisk.geometry.covariance import Recipe, inverse_cholesky
 from minrisk.geometry.subspace import column_variances, reciprocal
 from minrisk.kernels.gaps import fill_gaps
@@ -19,12 +23,19 @@ _MAX_STEPS = 200
 _THIN_STEPS = 30  # with no maximum to find, the exact fixed point is of no use
 
 
-def independent_moments(complete: Moments, incomplete: Sample, pooling: float) -> Moments:
+def observed_cells(sample: Sample) -> Moments:
+    """The moments of the cells that are present, with a group for each class and column."""
+    seen, mean, scatter = np.zeros((3, len(sample.classes), sample.X.shape[1]))
+    add_observed_cells(as_floats(sample.X), sample.codes, sample.row_weights, seen, mean, scatter)
+    return Moments(seen.ravel(), mean.reshape(-1, 1), scatter.reshape(-1, 1))
+
+
+def independent_moments(complete: Moments, incomplete: Rows, pooling: float) -> Moments:
     """Expected diagonal moments if the columns are independent, where EM has a closed form."""
-    seen = np.repeat(complete.weight[:, None], complete.mean.shape[1], axis=1)
-    mean, scatter = complete.mean.copy(), complete.squares.copy()
-    rows = as_floats(incomplete.X), incomplete.codes, incomplete.row_weights
-    add_observed_cells(*rows, seen, mean, scatter)
+    shape, by_cell = complete.mean.shape, (complete.mean, complete.squares)
+    cells = Moments(complete.weight.repeat(shape[1]), *(a.reshape(-1, 1) for a in by_cell))
+    cells += incomplete.total(observed_cells)
+    seen, mean, scatter = (a.reshape(shape) for a in (cells.weight, cells.mean, cells.scatter))
     weight, share = complete.weight + incomplete.class_weights, reciprocal(seen.sum(axis=0))
     origin = np.take_along_axis(mean, seen.argmax(axis=0)[None], axis=0)
     # A class that never shows a column is like the others there.
@@ -36,9 +47,7 @@ def independent_moments(complete: Moments, incomplete: Sample, pooling: float) -
     return Moments(weight, mean, gain * (scatter + unseen * blend * pooled))
 
 
-def expected_moments(
-    complete: Moments, incomplete: Sample, recipe: Recipe, copies: float
-) -> Moments:
+def expected_moments(complete: Moments, incomplete: Rows, recipe: Recipe, copies: float) -> Moments:
     """The moments of complete and incomplete rows together, at the maximum of the likelihood.
 
     With no more complete rows than columns the likelihood has no maximum. The gaps are then
@@ -72,16 +81,11 @@ def expected_moments(
         if all_thin
         else np.where(complete.weight[:, None] > 0, complete.mean, start.mean)
     )
-    by_class = [incomplete[incomplete.codes == k] for k in range(classes)]
+    expect = _expectation(incomplete)
     for step in range(
         _THIN_STEPS if (is_thin.any() and recipe.pooling < 1) or all_thin else _MAX_STEPS
     ):
-        inverses = precisions(moments)
-        parts = [
-            completed_moments(rows.X, rows.row_weights, means[k], inverses[k % len(inverses)])
-            for k, rows in enumerate(by_class)
-        ]
-        earlier, moments = moments, complete + Moments.stack(parts)
+        earlier, moments = moments, complete + expect(means, precisions(moments))
         change = (
             (moments.scatter - earlier.scatter) * reciprocal(start.weight)[:, None, None] / units
         )
@@ -92,6 +96,26 @@ def expected_moments(
         if step and max(np.abs(change).max(), np.abs(shift).max()) < _TOLERANCE:
             break
     return without_ridge(moments, units)
+
+
+def _expectation(rows: Rows) -> Callable[[Floats, list[Floats]], Moments]:
+    """The E step, as a function of the classes' means and precisions."""
+    if isinstance(rows, Sample):
+        return functools.partial(_completed, _by_class(rows))
+    return lambda *model: rows.total(lambda sample: _completed(_by_class(sample), *model))
+
+
+def _by_class(sample: Sample) -> list[Sample]:
+    counts = sample.row_weights > 0
+    return [sample[counts & (sample.codes == k)] for k in range(len(sample.classes))]
+
+
+def _completed(by_class: list[Sample], means: Floats, inverses: list[Floats]) -> Moments:
+    parts = [
+        completed_moments(rows.X, rows.row_weights, means[k], inverses[k % len(inverses)])
+        for k, rows in enumerate(by_class)
+    ]
+    return Moments.stack(parts)
 
 
 def without_ridge(moments: Moments, units: Floats) -> Moments:

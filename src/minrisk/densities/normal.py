@@ -11,6 +11,8 @@ from minrisk.core.blocks import algebra_of_order
 from minrisk.core.errors import InputError
 from minrisk.core.inputs import LARGEST, Sample, check_rows, copies_per_weight, incomplete_rows
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows, Scattered
+from minrisk.core.sources import Sums
 from minrisk.densities.base import Density
 from minrisk.densities.missing import expected_moments, independent_moments
 from minrisk.geometry.covariance import Recipe
@@ -52,19 +54,24 @@ class NormalFamily(Density):
         """The squared Mahalanobis distance to each class's mean, (n, K)."""
         return self._fill(self._distances, check_rows(self, X))
 
-    def _learn(self, sample: Sample) -> None:
+    def _learn(self, sample: Rows) -> None:
         self.moments_, self.kept_, self.n_samples_seen_ = None, None, 0
         self._update(sample)
 
-    def _update(self, sample: Sample) -> None:
+    def _learn_scattered(self, rows: Scattered) -> None:
+        self._learn(rows)
+
+    def _update(self, sample: Rows) -> None:
         recipe, rows = self._recipe, self.n_samples_seen_ + sample.count
         if self.kept_ is not None:
+            sample = sample.whole()
             incomplete_rows(sample.X, LARGEST)  # so that a bad cell is named by its own row
             sample = self.kept_ + sample
-        is_wide = self.moments_ is None and recipe.is_wide(*sample.X.shape)
+        is_wide = self.moments_ is None and recipe.is_wide(*sample.shape)
+        sample = sample.whole() if is_wide else sample
         complete, incomplete = _summarise(sample, diagonal=recipe.is_diagonal or is_wide)
         if is_wide:
-            self._estimate_wide(sample, complete, incomplete, rows)
+            self._estimate_wide(sample.whole(), complete, incomplete, rows)
             return
         moments = complete = complete if self.moments_ is None else self.moments_ + complete
         if incomplete is not None:
@@ -72,7 +79,7 @@ class NormalFamily(Density):
             with algebra_of_order(self.n_features_in_):
                 moments = expected_moments(complete, incomplete, recipe, copies)
         self._estimate(moments, rows)
-        if incomplete is not None and incomplete.X.size > _KEPT_CELLS:
+        if isinstance(incomplete, Scattered) or (incomplete and incomplete.X.size > _KEPT_CELLS):
             complete, incomplete = moments, None
         self.moments_, self.kept_ = complete, incomplete
 
@@ -83,7 +90,7 @@ class NormalFamily(Density):
         self.n_samples_seen_ = rows
 
     def _estimate_wide(
-        self, sample: Sample, moments: Moments, incomplete: Sample | None, rows: int
+        self, sample: Sample, moments: Moments, incomplete: Rows | None, rows: int
     ) -> None:
         X, recipe = np.array(sample.X, np.float64), self._recipe
         self.kept_ = Sample(X, sample.codes.copy(), sample.classes, sample.row_weights.copy())
@@ -131,8 +138,26 @@ def marginalise(shape: Shape, block: Floats, out: Floats) -> None:
         out[gaps] = -0.5 * distances - log_volumes
 
 
-def _summarise(sample: Sample, *, diagonal: bool) -> tuple[Moments, Sample | None]:
-    """The moments of the complete rows, and the other rows, if there are any."""
+def _summarise(rows: Rows, *, diagonal: bool) -> tuple[Moments, Rows | None]:
+    """The moments of the complete rows, and the other rows, if there are any.
+
+    Those stay in their partitions, unless they are few.
+    """
+    if isinstance(rows, Sample):
+        return _summarise_sample(rows, diagonal)
+
+    def work(sample: Sample) -> Sums:
+        moments, incomplete = _summarise_sample(sample, diagonal)
+        return Sums((moments, incomplete.X.size if incomplete else 0))
+
+    moments, cells = rows.total(work)
+    if not cells:
+        return moments, None
+    choose = rows.where if cells > _KEPT_CELLS else rows.gather
+    return moments, choose(lambda sample, _: incomplete_rows(sample.X))
+
+
+def _summarise_sample(sample: Sample, diagonal: bool) -> tuple[Moments, Sample | None]:
     groups = sample.X, sample.codes, len(sample.classes)
     moments = Moments.of(*groups, sample.weights, diagonal=diagonal)
     if moments.is_finite:

@@ -17,8 +17,10 @@ from minrisk.core.folds import Partition, Split, make_splits
 from minrisk.core.inputs import LARGEST, Sample, check_sample, incomplete_rows
 from minrisk.core.labels import encode, encode_groups, places_of
 from minrisk.core.progress import steps
+from minrisk.core.sources import is_partitioned, require_in_memory
 from minrisk.evaluation import shortcuts
 from minrisk.evaluation.foreign import fit_clone, likeliest_priors, own_priors, rows_of, scored
+from minrisk.evaluation.scattered import held_out_scattered
 from minrisk.evaluation.scores import HeldOut
 
 
@@ -38,6 +40,8 @@ def held_out(
     ----------
     estimator : any scikit-learn classifier or pipeline
     X : (n, d) array or data frame
+        A Dask collection or a `Source` takes a number of folds. The scores of about 100,000 of its
+        rows are kept, and the error counts all.
     y : (n,) labels
     cv : int, float, "loo", "odd-even", "ordered", a splitter, or (train, test) pairs
         A number of stratified, shuffled folds; a random share of each class to test; leave-one-out;
@@ -56,6 +60,8 @@ def held_out(
     >>> held_out(LinearDiscriminant(), X, y, cv="loo")
     HeldOut(rows=6, error=0.0000, interval=(0.0000, 0.4593))
     """
+    if is_partitioned(X):
+        return held_out_scattered(estimator, X, y, cv, groups, random_state, repeats)
     X, y, groups = indexable(X, y, groups)
     classes, codes = encode(y)
     units, seeds = encode_groups(groups, len(codes)), [random_state]
@@ -92,6 +98,7 @@ def on_test_set(fitted: Any, X: Data, y: Data, groups: Data = None) -> HeldOut:
     HeldOut(rows=4, error=0.2500, interval=(0.0063, 0.8059))
     """
     check_is_fitted(fitted)
+    require_in_memory(X, "on_test_set")
     X, y, groups = indexable(X, y, groups)
     known, found = np.asarray(fitted.classes_), encode(y)[0]
     if not set(known.tolist()) & set(found.tolist()):

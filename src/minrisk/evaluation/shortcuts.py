@@ -3,8 +3,9 @@
 Each function returns them as (n, K), with NaN in the rows that still need a refit.
 """
 
+import copy
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -26,6 +27,7 @@ from minrisk.core.folds import Partition, Split
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.core.progress import steps
+from minrisk.core.scattered import Rows
 from minrisk.decision.bayes import posteriors, resolve_priors
 from minrisk.decision.link import Link
 from minrisk.densities.gaussian import Gaussian
@@ -49,12 +51,10 @@ def is_plain_neighbors(estimator: Any) -> bool:
 
 def gaussian_scores(classifier: Any, sample: Sample, folds: Partition) -> Floats:
     """By rank-one updates when one row is left out, and otherwise by adding the folds' moments."""
-    (n, d), classes = sample.X.shape, len(sample.classes)
+    n, classes = len(sample.X), len(sample.classes)
     scores = np.full((n, classes), np.nan)
-    density = classifier._new_density(sample.classes) if type(classifier) in _GAUSSIAN else None
-    if type(density) is not Gaussian:
+    if (density := gaussian_of(classifier, sample)) is None:
         return scores
-    density.n_features_in_, density.classes_ = d, sample.classes
     if len(folds) == n and density.means is None and density.covariances is None:
         if not np.isfinite(sample.X).all():
             return scores
@@ -67,21 +67,45 @@ def gaussian_scores(classifier: Any, sample: Sample, folds: Partition) -> Floats
             joint = evidence[is_exact] + log(priors)[sample.codes[is_exact]]
             scores[is_exact] = posteriors(joint, np.zeros(classes), logs=True)
             return scores
-    is_diagonal = density._recipe.is_diagonal
-    if len(folds) * classes * d * (1 if is_diagonal else d) > _MOST_CELLS or d > n:
+    if not folds_can_add(density, sample, len(folds)):
         return scores
-    groups = folds.fold * classes + sample.codes
-    moments = Moments.of(sample.X, groups, len(folds) * classes, diagonal=is_diagonal)
-    if not moments.is_finite:
-        return scores
-    parts = [moments[start : start + classes] for start in range(0, len(moments.weight), classes)]
-    for (_, test), rest in zip(steps("folds", folds), _all_but_each(parts), strict=True):
-        density._estimate(rest, n - len(test))
-        density.class_weights_ = rest.weight
-        log_priors = log(resolve_priors(classifier.priors, sample.classes, rest.weight))
-        evidence = density._fill(density._evidence, sample.X[test])
-        scores[test] = posteriors(evidence, log_priors, logs=True)
+    if (moments := fold_moments(density, sample, folds.fold, len(folds))).is_finite:
+        rules = fold_rules(classifier, density, moments)
+        for (_, test), rule in zip(steps("folds", folds), rules, strict=True):
+            scores[test] = rule._posteriors(sample.X[test], logs=True)
     return scores
+
+
+def gaussian_of(classifier: Any, rows: Rows) -> Gaussian | None:
+    """The classifier's density for these rows, not yet fitted, if it is a plain Gaussian."""
+    density = classifier._new_density(rows.classes) if type(classifier) in _GAUSSIAN else None
+    if type(density) is not Gaussian:
+        return None
+    density.n_features_in_, density.classes_ = rows.shape[1], rows.classes
+    return density
+
+
+def folds_can_add(density: Gaussian, rows: Rows, folds: int) -> bool:
+    n, d = rows.shape
+    cells = folds * len(rows.classes) * d * (1 if density._recipe.is_diagonal else d)
+    return cells <= _MOST_CELLS and d <= n
+
+
+def fold_moments(density: Gaussian, sample: Sample, fold: Integers, folds: int) -> Moments:
+    """Of each class in the first fold, then in the next."""
+    classes, diagonal = len(sample.classes), density._recipe.is_diagonal
+    return Moments.of(sample.X, fold * classes + sample.codes, folds * classes, diagonal=diagonal)
+
+
+def fold_rules(classifier: Any, density: Gaussian, moments: Moments) -> Iterator[Any]:
+    """The classifier as fitted without each fold."""
+    classes = len(density.classes_)
+    parts = [moments[start : start + classes] for start in range(0, len(moments.weight), classes)]
+    for rest in _all_but_each(parts):
+        own = copy.copy(density)
+        own._estimate(rest, int(rest.weight.sum()))
+        own.class_weights_ = rest.weight
+        yield copy.copy(classifier)._adopt(own)
 
 
 def least_squares_scores(classifier: LeastSquares, sample: Sample, folds: Partition) -> Floats:

@@ -1,0 +1,154 @@
+"""Passes over partitions as Dask tasks. Each task runs its kernels on one thread."""
+
+import contextlib
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from minrisk.core.arrays import Data
+from minrisk.core.blocks import as_worker
+from minrisk.core.errors import InputError
+from minrisk.core.extras import needing
+from minrisk.core.progress import is_watched, steps
+from minrisk.core.sources import PASS, Part, Source, add_up, is_dask
+
+with needing("dask"):
+    import cloudpickle  # type: ignore[import-untyped]
+    import dask
+    import dask.array as da
+    from distributed import Client, wait
+
+T = TypeVar("T")
+_FAN_IN = 16  # results that one task adds
+
+
+class DaskSource(Source):
+    """Partitions that are `dask.delayed`, run by a client or else by Dask's current scheduler."""
+
+    def __init__(self, parts: Sequence[Any], skims: Sequence[Any] = (), client: Any = None) -> None:
+        self.parts, self.skims, self.client = parts, skims or parts, client
+
+    @classmethod
+    def of(cls, X: Data, y: Data = None, weights: Data = None) -> Self:
+        """From a Dask array or frame, with labels and weights that are partitioned alike."""
+        X = by_rows(X)
+        pieces = partitions(X)
+        others = (_beside(X, len(pieces), values) for values in (y, weights))
+        return cls([dask.delayed(_part)(*each) for each in zip(pieces, *others, strict=True)])
+
+    def __len__(self) -> int:
+        return len(self.parts)
+
+    def read(self, number: int) -> Part:
+        part: Part = self.parts[number].compute(scheduler=self.client)
+        return part
+
+    def map(
+        self, work: Callable[[Part, Any], T], given: Sequence[Any] = (), *, skim: bool = False
+    ) -> Iterator[T]:
+        tasks = _tasks(packed(work), self.skims if skim else self.parts, given)
+        if self.client is None:
+            yield from dask.compute(*tasks)
+            return
+        ahead = 2 * max(1, sum(self.client.nthreads().values()))  # so few results wait at a time
+        running = deque(self.client.compute(tasks[:ahead]))
+        for number in steps(PASS, range(ahead, ahead + len(tasks))):
+            running.extend(map(self.client.compute, tasks[number : number + 1]))
+            yield running.popleft().result()
+
+    def total(self, work: Callable[[Part, Any], T | None], given: Sequence[Any] = ()) -> T:
+        tasks = _tasks(packed(work), self.parts, given)
+        if self.client is not None and is_watched():
+            tasks = self.client.compute(tasks)
+            for future in steps(PASS, tasks):
+                wait(future)
+        total: T = _summed(tasks).compute(scheduler=self.client)
+        return total
+
+
+def on_cluster(source: Source, client: Any) -> DaskSource:
+    """The same partitions, read and worked on by a client's workers. The source must pickle."""
+    shared, numbers = (
+        dask.delayed(source, name=unique("source"), traverse=False),
+        range(len(source)),
+    )
+    return DaskSource([shared.read(n) for n in numbers], [shared.skim(n) for n in numbers], client)
+
+
+@contextlib.contextmanager
+def connect(address: str, patience: float = 3.0) -> Iterator[Any]:
+    """A client of a running scheduler, which must answer and have a worker within some seconds."""
+    try:
+        client = Client(address, timeout=patience, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` "
+            "prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=patience)
+        except TimeoutError:
+            advice = "Start one with `dask worker ADDRESS`."
+            raise InputError(f"The scheduler at {address!r} has no workers. {advice}") from None
+        yield client
+
+
+def unique(name: str) -> str:
+    return f"{name}-{uuid.uuid4().hex}"
+
+
+def packed(work: Any) -> bytes:
+    """Work as it is now, which Dask need not search for collections, nor the scheduler unpack."""
+    return bytes(cloudpickle.dumps(work))
+
+
+def run(work: bytes, *arguments: Any) -> Any:
+    with as_worker():
+        return cloudpickle.loads(work)(*arguments)
+
+
+def _tasks(work: Any, parts: Sequence[Any], given: Sequence[Any]) -> list[Any]:
+    task = dask.delayed(run, name=unique("minrisk"))
+    return [task(work, *pair) for pair in zip(parts, given or range(len(parts)), strict=True)]
+
+
+def _summed(tasks: Sequence[Any]) -> Any:
+    """A tree whose shape depends only on the number of partitions."""
+    add = dask.delayed(add_up)
+    sums = [add(tasks[start : start + _FAN_IN]) for start in range(0, len(tasks), _FAN_IN)]
+    return sums[0] if len(sums) == 1 else _summed(sums)
+
+
+def _part(X: Data, y: Data, weights: Data) -> Part:
+    return Part(X, y, weights)
+
+
+def by_rows(X: Data) -> Data:
+    """A table whose partitions each have all the columns."""
+    if getattr(X, "ndim", 0) != 2:
+        raise InputError("X must be a Dask array or frame of rows and columns.")
+    return X.rechunk({1: -1}) if isinstance(X, da.Array) and X.numblocks[1] > 1 else X
+
+
+def partitions(X: Data) -> list[Any]:
+    return list(X.to_delayed().ravel() if isinstance(X, da.Array) else X.to_delayed())
+
+
+def _beside(X: Data, count: int, values: Data) -> list[Any]:
+    """One value a row, cut as the rows are."""
+    if values is None or np.isscalar(values):
+        return [values] * count
+    is_known = isinstance(X, da.Array) and not np.isnan(X.shape[0])
+    values = values if is_dask(values) else np.asarray(values)
+    if is_known and isinstance(values, da.Array | np.ndarray) and not np.isnan(values.shape[0]):
+        if len(values) != len(X):
+            raise InputError(f"There are {len(values)} labels or weights for {len(X)} rows.")
+        chunks = X.chunks[0], *values.shape[1:]
+        values = da.rechunk(values, chunks) if is_dask(values) else da.from_array(values, chunks)
+    if not is_dask(values) or len(pieces := partitions(values)) != count:
+        raise InputError("Labels and weights must be Dask collections with the partitions of X.")
+    return pieces
