@@ -113,7 +113,7 @@ def test_a_large_table_is_sampled_aloud():
         ([[0], [1]], {"method": "best"}, "method must be one of"),
         ([[0], [1]], {"y": [1]}, "1 labels for 2 rows"),
         ([[0], [np.inf]], {}, "row 2, column '1': infinity"),
-        ([[np.nan], [np.nan]], {}, "Every row is empty"),
+        ([[np.nan], [np.nan]], {}, "which is empty"),
         (np.arange(20)[:, None] + [0, 5], {}, "no column to cluster by"),
     ],
 )

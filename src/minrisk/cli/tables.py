@@ -150,7 +150,13 @@ def column_roles(table: Table, given: ColumnOptions) -> dict[str, Any]:
         "features": given.features and columns_named(table, [given.features]),
     }
     if isinstance(given, ValidationOptions):
-        roles["group"] = given.group and column_named(table, given.group)
+        if given.group and given.no_group:
+            raise InputError("Give --group or --no-group, not both.")
+        roles["group"] = (
+            False if given.no_group else given.group and column_named(table, given.group)
+        )
+        if given.keep:
+            roles["keep"] = columns_named(table, given.keep)
     return roles
 
 

@@ -17,12 +17,13 @@ from minrisk.densities.novelty import Novelty
 from minrisk.evaluation.intervals import Estimate
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.evaluation.scores import HeldOut
+from minrisk.files.cells import counted
 from minrisk.workflow.audit import MOST_CLASSES, as_table, choose_columns
 from minrisk.workflow.cluster_models import MOST_FILLED, MOST_FITTED, Scaled, fit_clusters
 from minrisk.workflow.cluster_profiles import Agreement, profiles
 from minrisk.workflow.cluster_rule import ClusterRule
 from minrisk.workflow.columns import Columns
-from minrisk.workflow.label import _usual_label, find_label, read_labels, rows_in_words
+from minrisk.workflow.label import _usual_label, find_label, read_labels
 from minrisk.workflow.names import Matcher
 
 _NAMES = {"kmeans": "k-means", "mixture": "Gaussian mixture", "ward": "Ward's linkage"}
@@ -131,8 +132,6 @@ def cluster(
     X = columns.matrix(frame)
     gaps = np.isnan(X).sum(axis=1)
     usable = np.flatnonzero(gaps < X.shape[1])
-    if not len(usable):
-        raise InputError("Every row is empty.")
     fitted = usable[_rows_to_fit(gaps[usable], len(X), method, rng, notes)]
     rows = Scaled.of(X if len(fitted) == len(X) else X[fitted], rng)
 
@@ -191,7 +190,7 @@ def _classes(
     else:
         column = pl.Series("class", as_labels(y).tolist())
         if len(column) != frame.height:
-            raise InputError(f"There are {len(column)} labels for {rows_in_words(frame.height)}.")
+            raise InputError(f"There are {len(column)} labels for {counted(frame.height, 'row')}.")
         label = Matcher(frame.columns)(str(getattr(y, "name", ""))) or ""
     if column.n_unique() > MOST_CLASSES:
         raise InputError(f"{column.name!r} has over {MOST_CLASSES:,} values: they are not classes.")
@@ -215,9 +214,11 @@ def _rows_to_fit(
     """Which of the rows that are not empty, given each one's number of empty cells."""
     n, most = len(gaps), MOST_FITTED.get(method, len(gaps))
     if n < rows:
-        notes.append(f"Gave no cluster to {rows_in_words(rows - n)} with nothing to go by.")
+        notes.append(f"Gave no cluster to {counted(rows - n, 'row')} with nothing to go by.")
     if incomplete := np.count_nonzero(gaps):
-        notes.append(f"Kept {rows_in_words(int(incomplete))} with empty cells, judged on the rest.")
+        notes.append(
+            f"Kept {counted(int(incomplete), 'row')} with empty cells, judged on the rest."
+        )
         most = min(most, max(MOST_FILLED, MOST_FILLED * n // int(incomplete)))
     if n > most:
         notes.append(f"Found the clusters in a sample of {most:,} rows, and assigned the rest.")

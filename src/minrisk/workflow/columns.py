@@ -1,6 +1,7 @@
 """From a user's table to the matrix that a classifier takes."""
 
 import itertools
+from collections import deque
 from dataclasses import dataclass
 
 import narwhals as nw
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.core.arrays import Data, Floats, Numbers
+from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.errors import CellError, InputError, listed
 from minrisk.core.inputs import LARGEST, as_matrix, incomplete_rows
 from minrisk.files.cells import MISSING, numbers
@@ -32,6 +34,18 @@ def _as_series(column: "nw.Series[Data]") -> pl.Series:
     cells = values.astype(object)
     cells[column.is_null().to_numpy()] = None
     return pl.Series(name, cells.tolist(), strict=False)
+
+
+def as_rows(columns: list[pl.Series]) -> Floats:
+    """Columns of numbers as a matrix, with NaN for null, and with no second copy."""
+    X = np.empty((len(columns[0]), len(columns)))
+
+    def fill(rows: slice) -> None:
+        whole = len(X[rows]) == len(X)
+        X[rows] = np.array([(c if whole else c[rows]).to_numpy() for c in columns], np.float64).T
+
+    deque(map_blocks(fill, len(X), max(4096, block_size(len(columns)))), maxlen=0)
+    return X
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -105,29 +119,27 @@ class Columns:
             raise InputError(
                 f"X has {X.shape[1]} columns, but the rule needs {listed(self.names)}."
             )
-        return X[:, np.isin(self.offered, self.names)]
+        return X.compress(np.isin(self.offered, self.names), axis=1)
 
     def _from_frame(self, frame: pl.DataFrame, notes: list[str] | None) -> Floats:
         if not frame.height:
             raise InputError("The table has no rows.")
         found = Matcher(frame.columns).columns(self.names, ", which the rule needs")
-        X, at = np.empty((frame.height, len(self.coded)), order="F"), 0
-        for name, column in zip(self.names, map(frame.get_column, found), strict=True):
+        given, parts = frame.to_dict(), []
+        for name, column in zip(self.names, map(given.__getitem__, found), strict=True):
             if name in self.levels:
-                places = self._places(name, column, notes)[:, None]
-                values = np.where(places < 0, np.nan, places == self._indicated(name))
+                places = self._places(name, column, notes)
+                parts += [(places == place).cast(pl.Int8) for place in self._indicated(name)]
             else:
-                values = numbers(column).to_numpy()[:, None]
-            X[:, at : at + values.shape[1]] = values
-            at += values.shape[1]
-        return X
+                parts.append(column if column.dtype.is_numeric() else numbers(column))
+        return as_rows(parts)
 
-    def _places(self, name: str, column: pl.Series, notes: list[str] | None) -> Numbers:
+    def _places(self, name: str, column: pl.Series, notes: list[str] | None) -> pl.Series:
         text, level = as_text(column), Matcher(self.levels[name])
         order = {value: place for place, value in enumerate(self.levels[name])}
-        places = {v: order.get(level(v) or "", -1) for v in text.drop_nulls().unique().sort()}
+        places = {v: order.get(level(v) or "") for v in text.drop_nulls().unique().sort()}
         if notes is not None and (
-            new := [v for v, p in places.items() if p < 0 and v not in MISSING]
+            new := [v for v, p in places.items() if p is None and v not in MISSING]
         ):
             notes.append(f"{name!r} has values never seen, taken as missing: {listed(new, 5)}.")
-        return text.replace_strict(places, default=-1, return_dtype=pl.Int64).to_numpy()
+        return text.replace_strict(places, default=None, return_dtype=pl.Int16)

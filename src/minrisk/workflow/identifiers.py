@@ -1,34 +1,90 @@
 """Columns that say which row or specimen it is, and so would give the class away."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from minrisk.core.arrays import Floats, Integers
+from minrisk.core.arrays import Flags, Floats, Integers
 
 MOST_LEVELS = 200
-_ID = re.compile(r"(?i:(^|[\W_])(id|index|nr|no|row)\W*$)|[a-z](Id|ID|Nr|No)$")
-_SPECIMEN = re.compile(r"(?i)(^|[\W_])(specimen|sample|subject|patient|batch|lot)$")
+_ID = re.compile(r"(?i:(^|[\W_])(id|index|nr|no|row|barcode)\W*$)|[a-z](Id|ID|Nr|No)$")
+_BEING = "specimen|subject|patient|participant|individual|donor"
+_NUMBERED = r"(?i)(^|[\W_])({})([\W_]?(number|num|code|name|id|#))?$"
+_INDIVIDUAL = re.compile(_NUMBERED.format(_BEING))
+_SPECIMEN = re.compile(_NUMBERED.format(_BEING + "|sample|batch|lot|serial|case|animal|tube"))
+_CLOCK = re.compile(r"(?i)(^|[\W_])(timestamp|date|datetime)$")
 _DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]\d\d?:\d\d.*)?$"
 
 
-def _is_whole(values: Floats) -> bool:
-    return not (np.floor(values) < values).any()
+def is_named(name: str) -> bool:
+    """Whether the name is one that identifiers have."""
+    return bool(_ID.search(name) or _SPECIMEN.search(name))
 
 
-def is_counter(name: str, values: Floats) -> bool:
-    """Nearly all different, and dense, or stepping evenly down the table, or named as an ID."""
+def _is_whole(values: Floats) -> Flags:
+    return np.asarray(~(np.floor(values) < values).any(axis=0))
+
+
+def _is_ordered(steps: Floats) -> Flags:
+    return np.asarray(
+        np.maximum((steps > 0).sum(axis=0), (steps < 0).sum(axis=0)) > 0.75 * len(steps)
+    )
+
+
+def _mixing_by_chance(sizes: Integers, codes: Integers) -> float:
+    """How many classes beyond their first would sets of these sizes hold, if drawn at random."""
+    absent, counts = 1 - np.bincount(codes) / len(codes), np.bincount(sizes)
+    (size,) = np.nonzero(counts)
+    return float(counts[size] @ ((1 - absent ** size[:, None]).sum(axis=1) - 1))
+
+
+def are_measurements(names: Sequence[str], X: Floats, codes: Integers | None, rows: int) -> Flags:
+    """Which columns need no closer look, from some evenly spaced rows X of a table's `rows`."""
+    with np.errstate(invalid="ignore"):
+        is_suspect = _is_ordered(np.diff(X, axis=0)) | np.isnan(X).all(axis=0)
+        if (whole := np.flatnonzero(_is_whole(X) & ~is_suspect)).size:
+            is_suspect[whole] = _may_be_numbering(X[:, whole], codes, rows)
+    return np.asarray(~is_suspect & ~np.array([is_named(name) for name in names], bool))
+
+
+def _may_be_numbering(X: Floats, codes: Integers | None, rows: int) -> Flags:
+    """Whole numbers that fill their range once, or repeat within a class and not across."""
+    codes = np.zeros(len(X), np.int64) if codes is None else codes
+    # As complex numbers, cells sort by value and then by class.
+    cells = np.sort(X.T + 1j * codes)
+    is_repeat = np.diff(cells.real) == 0
+    repeats, mixed = is_repeat.sum(axis=1), (is_repeat & (np.diff(cells.imag) != 0)).sum(axis=1)
+    present, span = np.isfinite(X).sum(axis=0), np.fmax.reduce(X) - np.fmin.reduce(X)
+    is_dense = (repeats <= 0.1 * present) & (span < 1.25 * rows)
+    distinct = present - repeats
+    is_pure = (distinct >= 10) & (mixed <= 0.1 * distinct) & codes.any()
+    if len(X) == rows:  # in a part of the rows, a specimen may show only once
+        is_pure &= repeats >= 0.25 * present
+    # One column that fills its range numbers the rows; several are ranks.
+    return np.asarray(np.where(is_dense, is_dense.sum() < 3, is_pure))
+
+
+def is_counter(name: str, values: Floats, classes: int = 1) -> bool:
+    """Nearly all different, and dense, or stepping evenly down the table, or named as an ID.
+
+    A count that starts again in each class is one too.
+    """
     values = values[np.isfinite(values)]
-    head = np.diff(values[:100])
-    if len(values) < 10 or not (_is_whole(values[:100]) or (head >= 0).mean() >= 0.9):
-        return False
-    steps, distinct = np.diff(values), len(np.unique(values))
-    if distinct < 0.95 * len(values):
-        return False
-    is_even = np.median(steps) != 0 and np.isclose(steps, np.median(steps)).mean() > 0.75
-    is_named = _ID.search(name) or _SPECIMEN.search(name)
-    return bool(is_even or (_is_whole(values) and (is_named or np.ptp(values) < 1.25 * distinct)))
+    n, distinct, is_whole = len(values), len(np.unique(values)), bool(_is_whole(values))
+    is_distinct = distinct >= 0.95 * n
+    if n < 10 or (is_whole and is_distinct and is_named(name)):
+        return is_whole and is_distinct and is_named(name)
+    steps = np.diff(values)
+    usual = np.median(steps)
+    even = np.isclose(steps, usual).mean() if usual else 0
+    if not is_distinct:
+        return bool(usual == 1 and even > 0.9 and distinct * classes >= 0.95 * n)
+    if even > 0.75 or (_CLOCK.search(name) and _is_ordered(steps)):
+        return True
+    # Rows may have been deleted or shuffled since they were numbered, but hardly both.
+    return bool(is_whole and n >= 20 and np.ptp(values) < (5 if _is_ordered(steps) else 1.25) * n)
 
 
 def names_specimens(column: pl.Series, codes: Integers | None) -> bool:
@@ -38,24 +94,57 @@ def names_specimens(column: pl.Series, codes: Integers | None) -> bool:
     come in runs of rows, or hop between the classes as no measurement would. Without classes,
     only the name can tell.
     """
-    if codes is None:
-        is_named = bool(_ID.search(column.name) or _SPECIMEN.search(column.name))
-        return is_named and names_specimens(column, np.zeros(len(column), np.int64))
-    classes, is_numeric = int(codes.max()) + 1, column.dtype.is_numeric()
+    name, is_numeric = column.name, column.dtype.is_numeric()
     if is_numeric and not _is_whole(column[:100].cast(pl.Float64).to_numpy()):
         return False
+    n, count = column.count(), column.drop_nulls().n_unique()
+    if not 4 <= count <= (0.75 if is_numeric and not is_named(name) else 0.95) * n:
+        return False
+    if codes is None:
+        return is_named(name) and count >= 10
     rows = pl.DataFrame({"value": column, "class": codes}).drop_nulls()
-    count, pairs = rows["value"].n_unique(), rows.unique().sort("value")
-    if not 10 <= count <= 0.75 * len(rows):
+    pairs, classes = rows.unique(), int(codes.max()) + 1
+    sizes = rows["value"].unique_counts().to_numpy().astype(np.int64)
+    by_chance = _mixing_by_chance(sizes, codes)
+    if len(pairs) - count > 0.1 * min(count, by_chance):  # a few may be mislabelled
+        return bool(_INDIVIDUAL.search(name) or (_ID.search(name) and count >= 10))
+    if is_named(name):
+        return count >= 2 * classes
+    if count < max(10, 3 * classes) or by_chance < 3:
         return False
-    if _ID.search(column.name):
+    if not is_numeric:
         return True
-    if len(pairs) > count or count < 3 * classes:
+    runs, hops = len(rows["value"].rle()), len(pairs.sort("value", "class")["class"].rle())
+    return runs == count or hops > max(2 * classes, count / 4) + 2 * (len(pairs) - count)
+
+
+def is_specimen_value(column: pl.Series) -> bool:
+    """Whether numbers that mark specimens were measured, once for each, and not given as names.
+
+    Names are called so, or are dense, or start near 0, or have one length, or rise down the table.
+    """
+    if is_named(column.name) or not column.dtype.is_numeric():
         return False
-    if not is_numeric or _SPECIMEN.search(column.name):
-        return True
-    runs, hops = len(rows["value"].rle()), len(pairs["class"].rle())
-    return runs == count or hops > max(2 * classes, count / 4)
+    values = column.drop_nulls().unique(maintain_order=True).cast(pl.Float64).to_numpy()
+    lengths = np.unique(np.floor(np.log10(np.abs(values).clip(1))))
+    is_sparse = np.ptp(values) > 20 * len(values) and 0 < values.max() < 20 * values.min()
+    return bool(is_sparse and len(lengths) > 1 and not _is_ordered(np.diff(values)))
+
+
+def _classes_per_value(column: pl.Series, codes: Integers) -> float:
+    pairs = pl.DataFrame({"value": column, "class": codes}).drop_nulls().unique()
+    return len(pairs) / pairs["value"].n_unique()
+
+
+def is_individual(column: pl.Series, codes: Integers) -> bool:
+    """Whether each value is one being or thing: so named, or nearly always of one class."""
+    return bool(_INDIVIDUAL.search(column.name)) or _classes_per_value(column, codes) <= 1.1
+
+
+def is_code_for_class(column: pl.Series, codes: Integers) -> bool:
+    """Named as an ID, with too few values to hold out by, each of one class."""
+    is_few = is_named(column.name) and column.drop_nulls().n_unique() < 2 * (codes.max() + 1)
+    return bool(is_few and _classes_per_value(column, codes) == 1)
 
 
 def holds_dates(text: pl.Series) -> bool:

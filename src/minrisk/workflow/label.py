@@ -91,24 +91,26 @@ def _by_length(name: str) -> tuple[int, str]:
     return len(name), name
 
 
-def read_labels(column: pl.Series, notes: list[str]) -> tuple[Labels, Flags]:
-    """The labels of the rows that have one, and which rows those are."""
+def read_labels(
+    column: pl.Series, notes: list[str], *, as_typed: bool = False
+) -> tuple[Labels, Flags]:
+    """The labels of the rows that have one, and which rows those are.
+
+    Labels that differ only in case or spacing get one spelling, unless `as_typed`.
+    """
     if column.dtype.is_float():
         column = column.fill_nan(None)
         if (infinite := column.is_infinite()).any():
             raise CellError(infinite.arg_true()[0], column.name, "infinity is not a class.")
         column = column.cast(pl.Int64) if (column % 1 == 0).all() else as_text(column)
     elif not (column.dtype.is_integer() or column.dtype == pl.Boolean):
-        column = one_spelling(as_text(column).replace(_NO_LABEL, None), notes)
+        column = as_text(column).replace(_NO_LABEL, None)
+        column = column if as_typed else one_spelling(column, notes)
     if column.null_count() == len(column):
         raise InputError(f"The column {column.name!r} is empty, so no row has a class.")
     if missing := column.null_count():
-        notes.append(f"Set aside {rows_in_words(missing)} with no class in {column.name!r}.")
+        notes.append(f"Set aside {counted(missing, 'row')} with no class in {column.name!r}.")
     return column.drop_nulls().to_numpy(), column.is_not_null().to_numpy()
-
-
-def rows_in_words(count: int) -> str:
-    return counted(count, "row")
 
 
 def one_spelling(text: pl.Series, notes: list[str]) -> pl.Series:

@@ -29,6 +29,13 @@ class ValidationOptions(ColumnOptions):
     group: Annotated[
         str | None, option(metavar="COL", help="Rows with one value here are held out together.")
     ] = None
+    no_group: Annotated[
+        bool, Option("--no-group", help="Hold out each row by itself, even replicates and copies.")
+    ] = False
+    keep: Annotated[
+        list[str] | None,
+        option(metavar="COL", help="Take a column as it is, even if it is like an identifier."),
+    ] = None
     settings: Annotated[
         list[str] | None,
         option("--set", metavar="NAME=VALUE", help="Fix a parameter, such as n_neighbors=1."),
