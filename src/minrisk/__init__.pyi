@@ -31,6 +31,7 @@ from .decision.policy import Policy as Policy
 from .densities.mixture import GaussianMixture as GaussianMixture
 from .densities.mixture import Mixture as Mixture
 from .evaluation.assessment import Assessment as Assessment
+from .evaluation.average import Average as Average
 from .evaluation.comparison import compare as compare
 from .evaluation.curves import feature_curve as feature_curve
 from .evaluation.curves import learning_curve as learning_curve

@@ -1,7 +1,7 @@
 """Results in words, and as JSON."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,10 @@ from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Estimate
 from minrisk.workflow.rule import Rule
 
+if TYPE_CHECKING:
+    from minrisk.workflow.study import Study
+
+_LONGEST_RANKING = 12
 _WIDEST_TABLE = 12  # actions; beyond that the commonest mistakes say more
 
 
@@ -67,11 +71,32 @@ def policy_lines(terms: Terms) -> Iterator[str]:
 
 
 def ranking_lines(candidates: pl.DataFrame, with_cost: bool) -> list[str]:
-    rows = [
-        (row["name"], percent(row["error"]), f"{row['cost']:.3f}")
-        for row in candidates.iter_rows(named=True)
+    """The best of each method."""
+    judged = candidates.filter(pl.col("verdict") != "dropped")
+    shown = judged.unique("method", keep="first", maintain_order=True)
+    shown = judged.head(_LONGEST_RANKING) if len(shown) == 1 else shown
+    rows = [("method", "error", "cost", "")] + [
+        (
+            "average" if row["method"] == "average" else row["name"],
+            percent(row["error"]),
+            f"{row['cost']:.3f}",
+            row["verdict"] * (len(judged) > 1),
+        )
+        for row in shown.iter_rows(named=True)
     ]
-    return aligned(row[: 2 + with_cost] for row in [("method", "error", "cost"), *rows])
+    lines = aligned(row if with_cost else (*row[:2], row[3]) for row in rows)
+    more = len(candidates) - len(shown)
+    return lines + [f"  The report has {more} more candidates."] * (more > 0)
+
+
+def simple_line(study: "Study") -> str:
+    assert study.simple is not None
+    row = study.candidates.row(by_predicate=pl.col("name") == study.simple.name, named=True)
+    standing = "which ties with it" if row["verdict"] == "tie" else "which is worse"
+    return (
+        f"Best formula: {row['name']}, error {percent(row['error'])}, {standing}. "
+        f"To use it, give --method {row['method']}."
+    )
 
 
 def table_lines(assessment: Assessment) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.core.arrays import Data, Integers, Numbers
+from minrisk.core.arrays import Data, Floats, Integers, Numbers, as_floats
 from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import InputError
 from minrisk.core.labels import factorise
@@ -173,17 +173,24 @@ def with_copies(X: Numbers, groups: Integers | None) -> Integers | None:
         return copies
     from scipy.sparse import coo_array, csgraph
 
-    links = coo_array((np.ones(n), (groups, n + copies)), shape=(2 * n, 2 * n))
-    merged = factorise(csgraph.connected_components(links, directed=False)[1][groups])[1]
+    names, own = factorise(groups)
+    links = coo_array((np.ones(n), (own, n + copies)), shape=(2 * n, 2 * n))
+    kept, merged = factorise(csgraph.connected_components(links, directed=False)[1][own])
     # Copies that chain most groups together, as in an image, would leave nothing to hold out.
-    return merged if 2 * np.bincount(merged).max() <= n else groups
+    is_chained = 2 * np.bincount(merged).max() > n or len(kept) < min(len(names) / 3, 30)
+    return groups if is_chained else merged
 
 
-def stratified_subset(codes: Integers, size: int, seed: Any) -> Integers:
-    """About `size` rows, in order: each class in its share, but a rare one with up to 200."""
-    if len(codes) <= size:
-        return np.arange(len(codes))
+def subset_turns(codes: Integers, size: int, seed: Any) -> Floats:
+    """Below 1 for about `size` rows: each class in its share, but a rare one with up to 200."""
     counts = np.bincount(codes)
     least = min(200, size / len(counts))
     chance = np.maximum(size / len(codes), least / np.maximum(counts, 1))
-    return np.flatnonzero(np.random.default_rng(seed).random(len(codes)) < chance[codes])
+    return as_floats(np.random.default_rng(seed).random(len(codes)) / chance[codes])
+
+
+def stratified_subset(codes: Integers, size: int, seed: Any) -> Integers:
+    """About `size` rows, in order, chosen by `subset_turns`."""
+    if len(codes) <= size:
+        return np.arange(len(codes))
+    return np.flatnonzero(subset_turns(codes, size, seed) < 1)

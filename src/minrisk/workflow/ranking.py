@@ -10,14 +10,15 @@ import polars as pl
 
 from minrisk.core.arrays import Data, Floats
 from minrisk.core.errors import InputError, listed, require_count
+from minrisk.decision.policy import Policy
 from minrisk.evaluation.intervals import Estimate
 from minrisk.evaluation.selection import choose
-from minrisk.features.criterion import Criterion, Features
+from minrisk.features.criterion import Criterion
 from minrisk.features.procedure import CRITERIA, Procedure, Validation
 from minrisk.features.record import Search, combinations, ranked
 from minrisk.workflow.audit import Problem, audit
 from minrisk.workflow.candidates import Candidate, candidates
-from minrisk.workflow.columns import Columns
+from minrisk.workflow.narrowing import features_of
 
 _FEW_FEATURES = 8  # among which every subset is tried unless another search is asked for
 _MOST_LISTED = 20_000
@@ -126,8 +127,9 @@ def rank_features(
     validation = procedure.validate(sample, sizes, judge.classifier)
     found, size = procedure.run(sample, sizes), validation.size
 
-    assessments = [validation.held_out[k].assess() for k in sizes]
-    error = max(assessments[size - 1].estimates[0], choose(assessments, random_state)[1])
+    scores, is_simple = [validation.held_out[k] for k in sizes], np.ones(len(sizes), bool)
+    choice = choose(scores, Policy(), is_simple, random_state, team_size=1, tolerance=0)
+    error = max(scores[size - 1].assess().estimates[0], choice.error)
     stability = np.array([validation.frequency(k, len(names)) for k in sizes])
     alone = found.criterion.adding(np.arange(0), np.arange(len(names)))
     singles = pl.DataFrame(
@@ -152,14 +154,6 @@ def rank_features(
         error,
         notes,
     )
-
-
-def features_of(columns: Columns) -> Features:
-    """A table's columns as features, each made of the columns of the matrix that it became."""
-    blocks = np.arange(len(columns.coded))
-    for places in columns.text_places:
-        blocks[places] = places[0]
-    return Features.of(blocks, len(blocks))
 
 
 def _classifiers(

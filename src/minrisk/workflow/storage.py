@@ -20,6 +20,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from minrisk.core.errors import InputError
+from minrisk.core.extras import MissingExtraError
 from minrisk.core.inputs import COLUMN_NAMES
 from minrisk.files.output import replacing
 from minrisk.workflow.savable import MODULES
@@ -103,6 +104,8 @@ def load(path: str | os.PathLike[str]) -> Any:
                     return _read(archive, os.fstat(file.fileno()).st_size)
             except _Refusal as refusal:
                 raise InputError(f"{path} {refusal}") from None
+            except MissingExtraError:
+                raise
             except Exception as error:  # a damaged zip, array or document can raise anything
                 if not starts_as_zip:
                     raise InputError(f"{path} {_FOREIGN}") from None

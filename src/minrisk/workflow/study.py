@@ -2,28 +2,46 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from minrisk.core.arrays import Data
-from minrisk.core.blocks import algebra_of_order
-from minrisk.core.errors import InputError
-from minrisk.core.folds import make_folds
+from minrisk.classifiers.base import Classifier
+from minrisk.core.arrays import Data, Floats
+from minrisk.core.errors import InputError, listed, require_count
+from minrisk.core.inputs import Sample
+from minrisk.decision.calibration import Calibration
 from minrisk.decision.policy import Policy
 from minrisk.decision.terms import Terms
 from minrisk.densities.novelty import Novelty
 from minrisk.evaluation.assessment import Assessment
-from minrisk.evaluation.held_out import held_out_each
+from minrisk.evaluation.average import Average, fitted_to
+from minrisk.evaluation.foreign import own_priors
 from minrisk.evaluation.intervals import Interval
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.evaluation.scores import HeldOut
-from minrisk.evaluation.selection import choose
-from minrisk.workflow.audit import audit
-from minrisk.workflow.candidates import candidates
+from minrisk.evaluation.selection import averaged, choose
+from minrisk.workflow.audit import Problem, audit
+from minrisk.workflow.candidates import Candidate, candidates, entered
+from minrisk.workflow.contest import finalists, standings
+from minrisk.workflow.narrowing import Narrowing
+from minrisk.workflow.plan import Plan, make_plan
 from minrisk.workflow.rule import Rule
+from minrisk.workflow.trials import Trial, run_trials
+
+_TEAM = 3
+_TIE = 0.5  # standard errors that a formula may trail by, and win
+_QUICK_TIE = 2.0
+
+
+class Simple(NamedTuple):
+    """The best rule that can be written as a formula, fitted to all the rows."""
+
+    name: str
+    method: str
+    classifier: Any
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,13 +53,20 @@ class Study:
     rule : Rule
         The winner, refitted on all rows.
     candidates : Polars frame
-        Each one's `name`, `method` and own held-out `error` and `cost`, best first.
+        The winner first. Each has a `name`, a `method`, its own held-out `error` and `cost`, the
+        `difference` from the winner's cost with an interval `low` to `high`, `is_formula`, and a
+        `verdict`: "winner", "tie", "worse", or "dropped" by the screening of a large table.
+    simple : Simple or None
     held_out : HeldOut
         The winner's calibrated held-out scores.
     assessment : Assessment
         Its held-out decisions under the policy, with their table and curves.
     notes : list of str
         What was done to the table.
+    stability : {column: share} or None
+        With `max_features`, the share of the folds that chose each column.
+    problem : Problem
+        The audited table, in the rule's columns.
     """
 
     rule: Rule
@@ -49,6 +74,11 @@ class Study:
     held_out: HeldOut
     assessment: Assessment
     notes: list[str]
+    simple: Simple | None
+    stability: dict[str, float] | None
+    problem: Problem
+    cv: Any
+    random_state: int
 
     def __repr__(self) -> str:
         low, high = self.interval
@@ -89,11 +119,15 @@ def study(
     text: Sequence[str] = (),
     method: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    classifiers: Any = (),
+    max_features: int | None = None,
     policy: Policy | None = None,
-    cv: int | str = 10,
+    cv: int | float | str = 10,
     random_state: int = 0,
+    quick: bool = False,
+    most_kept: int | None = None,
 ) -> Study:
-    """Compare classifiers on the same folds, and refit the one of least cost on all rows.
+    """Compare classifiers on the same folds, and refit the best, or an average of the best.
 
     Parameters
     ----------
@@ -111,9 +145,19 @@ def study(
         One family, such as "linear", "knn" or "potential". By default the main ones are compared.
     settings : {parameter: value}, optional
         Set on every candidate that has the parameter.
+    classifiers : list or {name: classifier}, optional
+        Any scikit-learn classifiers, to compete too. They are given the coded columns, with NaN
+        in empty cells. A rule that uses one cannot be saved.
+    max_features : int, optional
+        Use only this many columns. The search for them is repeated inside each fold.
     policy : Policy, optional
-    cv : int or "loo"
+    cv : int, float, "loo", "odd-even" or "ordered"
+        As for `held_out`.
     random_state : int
+    quick : bool
+        Let a formula win unless it is clearly worse, because it is the quickest to apply.
+    most_kept : int, optional
+        A lower limit than the usual on the rows of methods that keep them, to save memory.
 
     Examples
     --------
@@ -127,37 +171,113 @@ def study(
     problem, policy = audit(table, y, group, ignore, features, text), policy or Policy()
     sample, n = problem.sample, len(problem.sample.X)
     Terms.of(policy, sample.classes, sample.class_weights / n)  # fail before the work
-    folds = make_folds(cv, sample.codes, sample.groups, random_state)
-    fewest = n - int(np.bincount(folds.fold).max())
-    entries = candidates(method, settings or {}, problem.columns, fewest)
-    classifiers = [entry.classifier for entry in entries]
-    if policy.has_costs:  # costs are judged at the training shares, so every candidate assumes them
-        classifiers = [
-            c.set_params(priors=None) if hasattr(c, "priors") else c for c in classifiers
-        ]
-    novelty = Novelty.of(sample)
-    distances = novelty.left_out(sample.X, sample.units)
-    with algebra_of_order(n):
-        scored = [replace(s, novelty=distances) for s in held_out_each(classifiers, sample, folds)]
+    narrowing = Narrowing.of(problem, max_features)
+    entries = _entries(problem, method, settings or {}, cv, narrowing) + entered(classifiers)
+    if most_kept is not None:
+        most = require_count("most_kept", most_kept)
+        entries = [replace(e, most_rows=e.most_rows and min(e.most_rows, most)) for e in entries]
+    for (
+        entry
+    ) in entries:  # costs are judged at the training shares, so every candidate assumes them
+        if policy.has_costs and hasattr(entry.classifier, "priors"):
+            entry.classifier.set_params(priors=None)
 
-    # A calibration never changes the most probable class, so plain errors can be judged without.
-    is_plain = not policy.has_costs and policy.priors is None
-    assessments = [(s if is_plain else s.calibrated()).assess(policy) for s in scored]
-    winner, error, cost = choose(assessments, random_state)
+    least = min(filter(None, (entry.most_rows for entry in entries)), default=None)
+    screens = sum(entry.is_fixed_potential for entry in entries) > 1
+    plan, everyone = make_plan(sample, cv, random_state, least, screens=screens), entries
+    if plan.pilot is not None:
+        screened = run_trials(entries, plan.pilot, narrowing.columns if narrowing else None)
+        entries = finalists(entries, [trial.scores for trial in screened], policy, n)
+    trials = run_trials(entries, plan, narrowing.in_fold if narrowing else None)
+    if narrowing is not None:
+        problem = narrowing.narrowed()
+        plan, sample = replace(plan, sample=problem.sample), problem.sample
 
-    best, entry = classifiers[winner], entries[winner]
-    model = MinimumRisk(best, policy, calibrate=True, cv=cv, random_state=random_state)
-    fitted = clone(best).fit(sample.X, sample.classes[sample.codes], groups=sample.groups)
-    model._adopt(fitted, scored[winner], novelty)
-    names = problem.columns, problem.label, problem.group, entry.method, entry.name
-    ranking = pl.DataFrame(
-        {
-            "name": [entry.name for entry in entries],
-            "method": [entry.method for entry in entries],
-            "error": [assessment.error for assessment in assessments],
-            "cost": [assessment.cost for assessment in assessments],
-        }
-    ).sort(pl.col("cost").round(12), maintain_order=True)
-    calibrated = scored[winner].calibrated(model.calibration_)
-    rule = Rule(model, *names, n, error, cost)
-    return Study(rule, ranking, calibrated, calibrated.assess(policy), problem.notes)
+    novelty, rows = Novelty.of(sample), trials[0].scores.rows
+    distances = novelty.left_out(sample.X[rows], sample.units[rows])
+    raw = [replace(trial.scores, novelty=distances) for trial in trials]
+    fits = [scores.calibration() for scores in raw]
+    scored = [scores.calibrated(fit) for scores, fit in zip(raw, fits, strict=True)]
+    choice = choose(
+        scored,
+        policy,
+        np.array([entry.is_formula for entry in entries]),
+        random_state,
+        team_size=1 if method else _TEAM,
+        tolerance=_QUICK_TIE if quick else _TIE,
+    )
+
+    team, blend = choice.winner, _blend([entries[place] for place in choice.average])
+    fitted, assumed = zip(*(_refit(entries[i], trials[i], plan) for i in team), strict=True)
+    winner, best, scores = entries[team[0]], fitted[0], raw[team[0]]
+    if len(team) > 1:
+        winner, scores = blend, averaged(scored, team)
+        best = clone(blend.classifier)._adopt(
+            list(fitted), assumed, [fits[i] for i in team], sample
+        )
+    elif not (isinstance(best, Classifier) and np.allclose(assumed[0], scores.priors)):
+        best = Average([winner.classifier])._adopt([best], assumed, [Calibration()], sample)
+    model = MinimumRisk(clone(best), policy, calibrate=True, cv=cv, random_state=random_state)
+    model._adopt(best, scores, novelty)
+
+    judged = [(entry, each.assess(policy)) for entry, each in zip(entries, scored, strict=True)]
+    if len(choice.average) > 1:
+        judged.append((blend, averaged(scored, choice.average).calibrated().assess(policy)))
+    simple = None
+    if choice.formula is not None:
+        entry = entries[choice.formula]
+        formula = fitted[0] if entry is winner else fitted_to(entry.classifier, sample)
+        simple = Simple(entry.name, entry.method, formula)
+    names = problem.columns, problem.label, problem.group, winner.method, winner.name
+    calibrated = scores.calibrated(model.calibration_)
+    return Study(
+        Rule(model, *names, n, choice.error, choice.cost),
+        standings(judged, winner, [entry for entry in everyone if entry not in entries]),
+        calibrated,
+        calibrated.assess(policy),
+        [*problem.notes, *_notes(plan, len(rows), [entries[place] for place in team])],
+        simple,
+        narrowing.stability if narrowing else None,
+        problem,
+        cv,
+        random_state,
+    )
+
+
+def _entries(
+    problem: Problem, method: str | None, settings: Mapping[str, Any], cv: Any, narrowing: Any
+) -> list[Candidate]:
+    sample = problem.sample
+    largest_group = int(np.bincount(sample.units).max())
+    fewest = max(1, (len(sample.X) - largest_group) // 2)  # that any split trains on
+    return candidates(method, settings, problem.columns, fewest, narrowing and narrowing.count)
+
+
+def _blend(members: list[Candidate]) -> Candidate:
+    title = f"average of {'; '.join(member.name for member in members)}"
+    return Candidate("average", Average([member.classifier for member in members]), {}, title=title)
+
+
+def _refit(entry: Candidate, trial: Trial, plan: Plan) -> tuple[Any, Floats]:
+    """The candidate fitted to all the rows that it can take, and the priors that it assumes."""
+    rows = plan.subsample(entry.most_rows)
+    sample: Sample = plan.sample if rows is None else plan.sample[rows]
+    if trial.fit is None:
+        fitted = fitted_to(entry.classifier, sample)
+    else:
+        fitted = clone(entry.classifier)._learn_as(trial.fit, sample)
+    return fitted, own_priors(fitted, sample.classes, sample.codes)
+
+
+def _notes(plan: Plan, judged: int, members: list[Candidate]) -> list[str]:
+    n, notes = len(plan.sample.X), list(plan.notes)
+    if plan.pilot is not None:
+        screened = len(plan.pilot.sample.X)
+        notes.append(f"Screened the methods on {screened:,} rows, and judged on {judged:,} others.")
+    elif plan.turns is not None:
+        notes.append(f"Judged the methods on a stratified subsample of {judged:,} rows.")
+    for size in {member.most_rows or n for member in members}:
+        if size < n:
+            methods = listed(dict.fromkeys(m.method for m in members if m.most_rows == size))
+            notes.append(f"Fitted {methods} to a stratified subsample of {size:,} rows.")
+    return notes

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from minrisk.classifiers.base import contrast
-from minrisk.classifiers.linear.bases import Metric, Polynomial, Potentials, Ranking
+from minrisk.classifiers.linear.bases import Metric, Polynomial, Potentials
 from minrisk.classifiers.linear.least_squares import LeastSquares
 from minrisk.classifiers.linear.machine import LinearMachine
-from minrisk.classifiers.linear.potentials import Fit, extend, search
+from minrisk.classifiers.linear.metrics import METRICS, WIDTHS, fit_metric, is_worth_trying
+from minrisk.classifiers.linear.potentials import extend, search
+from minrisk.classifiers.linear.ridge import Fit
 from minrisk.core.arrays import Floats, Integers, as_floats
 from minrisk.core.blocks import block_size
 from minrisk.core.errors import InputError, require_choice, require_count, require_positive
@@ -19,13 +21,13 @@ from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.decision.link import Link
-from minrisk.densities.neighborhood import METRICS, Scaling, fit_metric
+from minrisk.densities.neighborhood import Scaling
 from minrisk.geometry.affine import Affine
 
 Function = Callable[[Floats], Any]
-_METRICS, _BUMPS = (*METRICS, "rank"), ("gaussian", "laplacian")
-_MOST_CENTRES = 10_000
-_MOST_RANKED = 1000  # columns, beyond which ranking costs more than all the rest
+_BUMPS = "gaussian", "laplacian"
+_AUTO_METRICS = "euclidean", "scaled", "mahalanobis", "rank"
+MOST_CENTRES = 2**14
 
 
 class GeneralizedLinear(LinearMachine):
@@ -43,14 +45,17 @@ class GeneralizedLinear(LinearMachine):
         Such as `Perceptron()`; by default, least squares. It is given the whole basis at once.
     degree : int
         Of the polynomial.
-    metric : "auto", "euclidean", "scaled", "mahalanobis" or "rank"
+    metric : "auto", "euclidean", "scaled", "mahalanobis", "rank", "range", "relevant" or "learned"
+        "auto" tries the first four. The last two stretch the directions in which the class
+        changes, starting from each column's range, or from halfway to "mahalanobis".
     bump : "auto", "gaussian" or "laplacian"
-    width : "auto" or float
-        In the metric's units.
+    width : "auto", "narrow", "medium", "wide" or float
+        A number is in the metric's units.
     alpha : "auto" or float
         The ridge of the default trainer. On other bases than potentials, "auto" is 1.
     n_centers : int
-        The most bumps. Memory takes about 40 bytes times its square.
+        The most bumps. Memory takes about 40 bytes times its square, or 4 to 8 if every
+        row is a centre.
 
     Attributes
     ----------
@@ -110,8 +115,7 @@ class GeneralizedLinear(LinearMachine):
         elif self.basis == "potential":
             fit = self._fit_potentials(sample)
             if self.trainer is None:
-                self.link_ = Link.fit(fit.scores, fit.codes, np.ones(len(fit.codes)))
-                return fit.planes
+                return self._linked(fit)
         alpha: Any = 1.0 if self.alpha == "auto" else self.alpha
         trainer: Any = self.trainer or LeastSquares(alpha=alpha)
         planes: Affine = (
@@ -119,35 +123,47 @@ class GeneralizedLinear(LinearMachine):
         )
         return planes
 
-    def _fit_potentials(self, sample: Sample) -> Fit:
-        require_choice("metric", self.metric, ("auto", *_METRICS))
+    def _potential_settings(self) -> tuple[float | str | None, float | None]:
+        """The width and the ridge, with None for "auto", once all the settings are checked."""
+        require_choice("metric", self.metric, ("auto", *METRICS))
         require_choice("bump", self.bump, ("auto", *_BUMPS))
-        if require_count("n_centers", self.n_centers) > _MOST_CENTRES:
-            raise InputError(f"n_centers may be {_MOST_CENTRES:,} at most.")
-        width = None if self.width == "auto" else require_positive("width", self.width)
+        if require_count("n_centers", self.n_centers) > MOST_CENTRES:
+            raise InputError(f"n_centers may be {MOST_CENTRES:,} at most.")
         alpha = None if self.alpha == "auto" else require_positive("alpha", self.alpha)
+        if not isinstance(self.width, str):
+            return require_positive("width", self.width), alpha
+        require_choice("width", self.width, ("auto", *WIDTHS))
+        return None if self.width == "auto" else self.width, alpha
+
+    def _fit_potentials(self, sample: Sample) -> Fit:
+        width, alpha = self._potential_settings()
         sample = replace(sample, groups=with_copies(sample.X, sample.groups))
+        # A metric that has seen the labels flatters itself, the more so the fewer the rows.
+        worthy = [name for name in _AUTO_METRICS if is_worth_trying(name, *sample.X.shape)]
         metrics: dict[str, Metric] = {
-            name: Ranking.of(sample.X) if name == "rank" else fit_metric(name, sample)
-            for name in _METRICS
-            if self.metric == name or (self.metric == "auto" and _is_worth_trying(name, sample))
+            name: fit_metric(name, sample)
+            for name in (worthy if self.metric == "auto" else [self.metric])
         }
-        pilot = search(
-            sample,
-            list(metrics.values()),
-            _BUMPS if self.bump == "auto" else [self.bump],
-            width,
-            alpha,
-        )
+        bumps = _BUMPS if self.bump == "auto" else [self.bump]
+        pilot = search(sample, list(metrics.values()), bumps, width, alpha)
         fit = extend(pilot, sample, self.n_centers, keep_width=bool(width), keep_alpha=bool(alpha))
-        self.basis_, name = fit.basis, next(n for n in metrics if metrics[n] is fit.basis.metric)
-        self.settings_ = {
-            "metric": name,
-            "bump": fit.basis.bump,
-            "width": fit.basis.width,
-            "alpha": fit.alpha,
-        }
+        self._keep(fit, next(name for name in metrics if metrics[name] is fit.basis.metric))
         return fit
+
+    def _keep(self, fit: Fit, metric: str) -> None:
+        self.basis_, shape = fit.basis, {"bump": fit.basis.bump, "width": fit.basis.width}
+        self.settings_ = {"metric": metric, **shape, "alpha": fit.alpha}
+
+    def _linked(self, fit: Fit) -> Affine:
+        self.link_ = Link.fit(fit.scores, fit.codes, np.ones(len(fit.codes)))
+        return fit.planes
+
+    def _learn_as(self, fit: Fit, sample: Sample) -> Self:
+        """Take potentials that were already trained on these rows, with these settings."""
+        sample, moments = self._prepare(sample)
+        self._keep(fit, self.metric)
+        self.n_features_in_ = sample.X.shape[1]
+        return self._adopt(self._linked(fit), sample, moments)
 
     def _expand(self, block: Floats) -> Floats:
         if self.basis_ is not None:
@@ -184,9 +200,3 @@ class GeneralizedLinear(LinearMachine):
     @property
     def intercept_(self) -> Floats:
         return contrast(self._in_own_units()[1])
-
-
-def _is_worth_trying(metric: str, sample: Sample) -> bool:
-    """Within-class whitening has seen the labels, which flatters it unless rows are plentiful."""
-    n, d = sample.X.shape
-    return bool({"mahalanobis": n >= 10 * d, "rank": d <= _MOST_RANKED}.get(metric, True))

@@ -17,6 +17,7 @@ def study_options(given: Fit) -> dict[str, Any]:
     return {
         "method": given.method,
         "settings": inputs.settings_of(given.settings),
+        "max_features": given.max_features,
         "policy": inputs.policy_of(given, Policy()),
         "cv": given.cv,
         "random_state": given.seed,
@@ -63,4 +64,6 @@ def finish(
     say(wording.error_line(rule.error) + allowance)
     if rule.policy.has_costs:
         say(wording.cost_line(rule.cost, assessment))
+    if result.simple and result.simple.name != rule.name:
+        say(wording.simple_line(result))
     say(*wording.rejection_lines(assessment), *wording.policy_lines(rule.model.terms_))
