@@ -16,7 +16,7 @@ from minrisk.core.errors import CellError, InputError, listed
 from minrisk.files.cells import is_zero_padded
 from minrisk.files.reading import Reading
 from minrisk.files.source import STANDARD_INPUT
-from minrisk.files.table import Table
+from minrisk.files.table import FileError, Located, Table
 from minrisk.files.tables import open_table
 from minrisk.workflow.label import (
     choose_label,
@@ -31,7 +31,11 @@ from minrisk.workflow.rule import Rule
 
 def table_of(given: TableOptions, *, keep_empty: bool = False) -> Table:
     """The table to learn from. A line says what was read; its `notes` are left to the caller."""
-    table = _open(given, keep_empty)
+    return labelled(_open(given, keep_empty), given)
+
+
+def labelled(table: Table, given: TableOptions) -> Table:
+    """The table with its column of classes found, filled and left out of any numbering."""
     is_supervised = isinstance(given, ValidationOptions)
     if not (isinstance(given, ColumnOptions) and (is_supervised or given.label or given.fill_down)):
         return table
@@ -48,7 +52,10 @@ def table_of(given: TableOptions, *, keep_empty: bool = False) -> Table:
 
 def table_for(rule: Rule, given: TableOptions, *, keep_empty: bool = False) -> Table:
     """The table to put to a rule, with its columns named as they were in training."""
-    table = _open(given, keep_empty)
+    return named_for(rule, _open(given, keep_empty), given)
+
+
+def named_for(rule: Rule, table: Table, given: TableOptions) -> Table:
     others = {*rule.columns.offered, *filter(None, [rule.group])}
     with about(table, given):
         label, named = rule.label, vars(given).get("label")
@@ -68,14 +75,18 @@ def table_for(rule: Rule, given: TableOptions, *, keep_empty: bool = False) -> T
     return table
 
 
-def _open(given: TableOptions, keep_empty: bool) -> Table:
+def reading_options(given: TableOptions, keep_empty: bool) -> dict[str, Any]:
     options = {f.name: vars(given).get(f.name) for f in fields(Reading)} | {
         "keep_empty": keep_empty
     }
     if given.separator in ("tab", "\\t"):
         options["separator"] = "\t"
+    return options
+
+
+def _open(given: TableOptions, keep_empty: bool) -> Table:
     try:
-        table = open_table(given.table, **options)
+        table = open_table(given.table, **reading_options(given, keep_empty))
     except InputError as error:
         raise InputError(_as_options(str(error))) from None
     note(table.summary)
@@ -90,7 +101,7 @@ def _as_options(message: str) -> str:
 
 
 @contextlib.contextmanager
-def about(table: Table, given: TableOptions) -> Iterator[None]:
+def about(table: Located, given: TableOptions) -> Iterator[None]:
     """Say which file, and which line of it, an error concerns."""
     try:
         yield
@@ -101,6 +112,8 @@ def about(table: Table, given: TableOptions) -> Iterator[None]:
         )
         raise InputError(_as_options(error.at(place)) + advice) from None
     except InputError as error:
+        if isinstance(error, FileError):
+            raise InputError(_as_options(str(error))) from None
         raise InputError(f"{table.path}: {error}") from None
     except (TypeError, ValueError) as error:
         if not (isinstance(given, ValidationOptions) and given.settings):

@@ -120,7 +120,7 @@ def rejection_lines(assessment: Assessment) -> Iterator[str]:
     decision = assessment.decision
     if decision.causes.any():
         counts = ", ".join(
-            f"{n:,} {s}" for s, n in decision.counts.items() if n and s != STATUSES[0]
+            f"{n:,} {s}" for s, n in assessment.statuses.items() if n and s != STATUSES[0]
         )
         rest = assessment.accepted_error
         among = "" if rest is None else f" Among the others the error is {percent(rest)}."

@@ -62,9 +62,11 @@ def resolve_priors(priors: Priors, classes: Labels, weights: Floats) -> Floats:
     return as_floats(shares / shares.sum())
 
 
-def prior_weights(codes: Integers, priors: Floats) -> Floats:
+def prior_weights(codes: Integers, priors: Floats, repeats: Integers | None = None) -> Floats:
     """Row weights that average 1, under which the classes present have the ratios of the priors."""
-    weights = priors[codes] / np.bincount(codes)[codes]
+    weights = (
+        priors[codes] / np.bincount(codes, repeats)[codes] * (1 if repeats is None else repeats)
+    )
     if not weights.any():
         raise InputError("Every row is of a class whose prior is 0.")
     return as_floats(weights / weights.mean())

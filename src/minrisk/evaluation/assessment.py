@@ -34,6 +34,9 @@ class Assessment:
         The class shares that rows are weighted to; None leaves them as they are.
     strangers : tuple
         True classes that the classifier does not know. An action costs its worst for them.
+    repeats : (n,) array or None
+        In a tally of more rows than can be held, how many like rows each stands for. Those of a
+        negative unit are independent. A tally has no curves.
     """
 
     decision: Decision
@@ -41,17 +44,29 @@ class Assessment:
     units: Integers
     priors: Floats | None
     strangers: tuple[Any, ...] = ()
+    repeats: Integers | None = None
 
     def __repr__(self) -> str:
-        return f"Assessment(rows={len(self.codes)}, error={self.error:.4f}, cost={self.cost:.4g})"
+        return f"Assessment(rows={self.sizes.sum()}, error={self.error:.4f}, cost={self.cost:.4g})"
+
+    @cached_property
+    def sizes(self) -> Integers:
+        return np.ones(len(self.codes), np.int64) if self.repeats is None else self.repeats
+
+    @property
+    def statuses(self) -> dict[str, int]:
+        """The number of rows of each status."""
+        counts = np.bincount(self.decision.status_codes, self.sizes, len(STATUSES))
+        return dict(zip(STATUSES, map(int, counts), strict=True))
 
     @cached_property
     def weights(self) -> Floats:
         if self.priors is None:
-            return np.ones(len(self.codes))
+            return as_floats(self.sizes)
         known = len(self.priors)  # strangers keep the share that they have
-        others = np.bincount(self.codes, minlength=len(self._costs))[known:] / len(self.codes)
-        return prior_weights(self.codes, np.append(self.priors * (1 - others.sum()), others))
+        others = np.bincount(self.codes, self.sizes, len(self._costs))[known:] / self.sizes.sum()
+        shares = np.append(self.priors * (1 - others.sum()), others)
+        return prior_weights(self.codes, shares, self.repeats)
 
     def _mean(self, values: Any) -> float:
         return float(np.average(values, weights=self.weights))
@@ -68,7 +83,7 @@ class Assessment:
     @property
     def interval(self) -> Interval:
         """A 95% interval for the error."""
-        return mean_interval(self.errors, self.weights, self.units)
+        return mean_interval(self.errors, self.weights, self.units, repeats=self.repeats)
 
     @property
     def rejected(self) -> float:
@@ -108,7 +123,9 @@ class Assessment:
         possible = self._costs[:, np.unique(self.decision.best_action)]
         least = float(min(possible.min(), self.losses.min()))
         worst = np.maximum(possible.max(axis=1)[self.codes], self.losses)
-        return mean_interval(self.losses, self.weights, self.units, least, worst)
+        return mean_interval(
+            self.losses, self.weights, self.units, least, worst, repeats=self.repeats
+        )
 
     @property
     def estimates(self) -> tuple[Estimate, Estimate]:
@@ -131,9 +148,9 @@ class Assessment:
         status, actions = self.decision.status_codes, len(self.decision.terms.actions)
         outcomes = np.where(status, actions - 1 + status, self.decision.best_action)
         cells = np.bincount(
-            self.codes * (actions + 3) + outcomes, minlength=len(self._costs) * (actions + 3)
+            self.codes * (actions + 3) + outcomes, self.repeats, len(self._costs) * (actions + 3)
         )
-        return cells.reshape(-1, actions + 3)
+        return cells.astype(np.int64).reshape(-1, actions + 3)
 
     def table(self, *, shares: bool = False) -> "pl.DataFrame":
         """Truth by action, with a column for each kind of rejection: rows, or weighted shares."""

@@ -25,6 +25,7 @@ def mean_interval(
     least: float = 0.0,
     worst: Floats | float = 1.0,
     tail: float = 0.025,
+    repeats: Integers | None = None,
 ) -> Interval:
     """The interval for a weighted mean of losses, each between `least` and its own `worst`.
 
@@ -33,19 +34,28 @@ def mean_interval(
     taken from the beta density of the same mean and variance, so for plain errors it is exactly
     the Clopper-Pearson interval.
 
+    An entry may stand for `repeats` like rows, with their total weight. If its unit is negative,
+    each of them is a unit.
+
     >>> [round(end, 4) for end in mean_interval(np.zeros(10), np.ones(10), np.arange(10))]
     [0.0, 0.3085]
     """
-    n, weights = len(losses), weights / weights.mean()
+    sizes, is_alone = np.ones(len(losses)) if repeats is None else repeats, units < 0
+    n = float(sizes.sum())
+    weights = weights / sizes * (n / weights.sum())
+
+    def squared_by_unit(values: Floats) -> float:
+        together = np.bincount(units[~is_alone], (sizes * values)[~is_alone])
+        together = together[together != 0]  # so that gaps in the numbering change no rounding
+        return float(np.square(together).sum() + (sizes * values**2)[is_alone].sum()) / n**2
+
     span = float(np.max(weights * (worst - least)))
     if not span:
         return least, least
     scaled = weights * (losses - least) / span
-    mean, trials = (
-        min(float(scaled.mean()), 1.0),
-        1 / float(np.square(np.bincount(units) / n).sum()),
-    )
-    spread = trials * float(np.square(np.bincount(units, scaled - mean * weights) / n).sum())
+    mean = min(float((sizes * scaled).sum()) / n, 1.0)
+    trials = 1 / squared_by_unit(np.ones(len(losses)))
+    spread = trials * squared_by_unit(scaled - mean * weights)
 
     def end(bound: int, level: float) -> float:
         centre = (trials * mean + bound) / (trials + 1)

@@ -3,19 +3,35 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from minrisk.core.errors import listed
+from minrisk.core.errors import InputError, listed
 from minrisk.files.cells import Column, counted, is_zero_padded, stacked
 from minrisk.files.dialect import Dialect
 
 LABEL_NAMES = ("class", "label")
 
 _WITH_UNIT = r"^([$€£] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*( ?[%°€]\p{L}?| [\p{L}/]{1,5}))$"
+
+
+class FileError(InputError):
+    """An error whose message already names its file."""
+
+
+class Located(Protocol):
+    """Rows that can be pointed to in a file."""
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def unit(self) -> str: ...
+
+    def place(self, row: int) -> str: ...
 
 
 @dataclass(frozen=True, eq=False)

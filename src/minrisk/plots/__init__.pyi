@@ -7,4 +7,7 @@ from .clusters import dendrogram as dendrogram
 from .outcomes import confusion as confusion
 from .samples import class_histograms as class_histograms
 from .samples import projection as projection
+from .scenes import regions as regions
+from .scenes import save_map as save_map
+from .scenes import scene_map as scene_map
 from .style import palette as palette

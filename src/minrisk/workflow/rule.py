@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from minrisk.core.arrays import Data, Floats, Labels
+from minrisk.core.arrays import Data, Floats, Integers, Labels
 from minrisk.core.errors import InputError, listed
 from minrisk.core.labels import as_labels, factorise
-from minrisk.decision.decision import Decision
+from minrisk.decision.decision import Cause, Decision
 from minrisk.decision.policy import Policy
 from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Estimate
@@ -142,6 +142,9 @@ class Rule:
             assert frame is not None
             y, is_labelled = read_labels(frame.get_column(label), notes)
             decision, units = decision[is_labelled], units[is_labelled]
+        return self._assess(decision, y, units, notes)
+
+    def _assess(self, decision: Decision, y: Data, units: Integers, notes: list[str]) -> Assessment:
         found, codes = factorise(as_labels(y))
         if len(codes) != len(decision):
             raise InputError(f"There are {len(codes)} labels for {len(decision)} rows.")
@@ -175,15 +178,23 @@ def _raised(figure: Estimate, ratio: float, floor: float, ceiling: float) -> Est
 
 
 def with_decisions(table: pl.DataFrame, decision: Decision) -> pl.DataFrame:
-    """Decisions beside their rows."""
-    actions = decision.action.tolist()
+    """Decisions beside their rows. The types of the columns depend only on the rule."""
+    terms, causes = decision.terms, decision.causes
+    count, worst = len(terms.actions), int(causes.max(initial=Cause.OUTSIDE))
+    kinds = Decision.blank(terms, count + worst, decision.columns)  # each action, then each cause
+    kinds.best_action[:] = np.arange(len(kinds)) % count
+    kinds.causes[count:] = np.arange(1, worst + 1).clip(Cause.DOUBT + (terms.cut == np.inf))
+    actions, kind = (
+        kinds.action.tolist(),
+        np.where(causes, count - 1 + causes, decision.best_action),
+    )
     if len({type(action) for action in actions} - {type(None)}) > 1:
         actions = [None if action is None else str(action) for action in actions]
     results = [
-        pl.Series("predicted", decision.predicted.tolist()),
-        pl.Series("action", actions),
-        pl.Series("status", decision.status.tolist(), pl.String),
-        pl.Series("reason", decision.reason.tolist(), pl.String).replace("", None),
+        pl.Series("predicted", decision.classes.tolist()).gather(decision.chosen),
+        pl.Series("action", actions).gather(kind),
+        pl.Series("status", kinds.status.tolist(), pl.String).gather(kind),
+        pl.Series("reason", kinds.reason.tolist(), pl.String).replace("", None).gather(kind),
         *(
             pl.Series(f"p({c})", p)
             for c, p in zip(decision.classes, decision.posteriors.T, strict=True)

@@ -1,10 +1,12 @@
 """`minrisk apply`."""
 
 import sys
+from typing import Any
 
 from minrisk.cli import inputs, tables, wording
 from minrisk.cli.options.rules import Apply
 from minrisk.cli.terminal import note, say_json
+from minrisk.decision.terms import Terms
 from minrisk.files.output import keeps_types, write_table
 from minrisk.workflow.rule import with_decisions
 
@@ -21,9 +23,18 @@ def run(given: Apply) -> None:
     note(*notes, *wording.policy_lines(decision.terms))
     if output or not given.json:
         write_table(result, output or sys.stdout.buffer, table.dialect)
-    counts = ", ".join(f"{count:,} {status}" for status, count in decision.counts.items() if count)
-    note(f"Decided {len(decision):,} rows: {counts}." + (f" Saved as {output}." if output else ""))
+    is_listed = given.json and not output
+    rows = {"decisions": result[:, len(table.names) :].to_dicts()} if is_listed else {}
+    finish(decision.counts, decision.terms, given, notes, **rows)
+
+
+def finish(
+    counts: dict[str, int], terms: Terms, given: Apply, notes: list[str], **extras: Any
+) -> None:
+    """Say how many rows had each status, once they are written."""
+    rows, saved = sum(counts.values()), f" Saved as {given.output}." if given.output else ""
+    statuses = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
+    note(f"Decided {rows:,} rows: {statuses}.{saved}")
     if given.json:
-        summary = {"rows": len(decision), "status": decision.counts, "notes": notes}
-        rows = {} if output else {"decisions": result[:, len(table.names) :].to_dicts()}
-        say_json(summary | wording.policy_json(decision.terms) | rows)
+        summary = {"rows": rows, "status": counts, "notes": notes}
+        say_json(summary | wording.policy_json(terms) | extras)
