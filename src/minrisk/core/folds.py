@@ -12,7 +12,7 @@ import numpy as np
 from minrisk.core.arrays import Data, Floats, Integers, Numbers, as_floats
 from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import InputError
-from minrisk.core.labels import factorise
+from minrisk.core.labels import factorise, stratified_chances
 
 Split = tuple[Integers, Integers]
 _ORDERED_FOLDS = 10
@@ -183,9 +183,7 @@ def with_copies(X: Numbers, groups: Integers | None) -> Integers | None:
 
 def subset_turns(codes: Integers, size: int, seed: Any) -> Floats:
     """Below 1 for about `size` rows: each class in its share, but a rare one with up to 200."""
-    counts = np.bincount(codes)
-    least = min(200, size / len(counts))
-    chance = np.maximum(size / len(codes), least / np.maximum(counts, 1))
+    chance = stratified_chances(np.bincount(codes), size)
     return as_floats(np.random.default_rng(seed).random(len(codes)) / chance[codes])
 
 

@@ -126,6 +126,7 @@ def study(
     random_state: int = 0,
     quick: bool = False,
     most_kept: int | None = None,
+    **roles: Any,
 ) -> Study:
     """Compare classifiers on the same folds, and refit the best, or an average of the best.
 
@@ -168,7 +169,7 @@ def study(
     """
     if not isinstance(policy, Policy | None):
         raise InputError(f"policy must be a minrisk.Policy, not {policy!r}.")
-    problem, policy = audit(table, y, group, ignore, features, text), policy or Policy()
+    problem, policy = audit(table, y, group, ignore, features, text, **roles), policy or Policy()
     sample, n = problem.sample, len(problem.sample.X)
     Terms.of(policy, sample.classes, sample.class_weights / n)  # fail before the work
     narrowing = Narrowing.of(problem, max_features)
