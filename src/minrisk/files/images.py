@@ -10,12 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, WebPImagePlugin
 
+from minrisk.core.arrays import Flags
 from minrisk.core.errors import InputError
 from minrisk.core.extras import needing
 
@@ -28,7 +29,9 @@ MOST_PIXELS = 200_000_000
 MOST_SCENE_PIXELS = 10_000_000_000
 """In an image that is read by windows."""
 
-Mask = NDArray[np.bool_]
+ImageSource: TypeAlias = str | os.PathLike[str] | NDArray[Any]
+Window: TypeAlias = tuple[slice, slice]
+TILE = 256
 
 # Formats that can name other files or servers, such as VRT, are left out.
 _WINDOWED = ["GTiff", "JP2OpenJPEG", "HFA", "ENVI"]
@@ -71,10 +74,10 @@ class Picture:
     """
 
     values: NDArray[Any]
-    valid: Mask
+    valid: Flags
     white: float
 
-    def __getitem__(self, window: tuple[slice, slice]) -> "Picture":
+    def __getitem__(self, window: Window) -> "Picture":
         return Picture(self.values[window], self.valid[window], self.white)
 
 
@@ -100,6 +103,7 @@ class ImageFile:
         self._palette = _palette(dataset) if is_palette else None
         self.white = 255.0 if is_palette else _white(dataset)
         self.bands = len(self._bands) if self._palette is None else self._palette.shape[1] - 1
+        self.is_colour = self.bands == 3 and (is_palette or ColorInterp.red in dataset.colorinterp)
         self.height, self.width = dataset.shape
         self._whole: Picture | None = None
         turn = None if self.is_georeferenced else _UPRIGHT.get(_orientation(path, dataset.driver))
@@ -132,16 +136,33 @@ class ImageFile:
         is_partial = (sample > 0) & (sample < _white(dataset))
         return band if 2 * is_partial.sum() <= np.count_nonzero(sample) else None
 
-    def __getitem__(self, window: tuple[slice, slice]) -> Picture:
+    def __getitem__(self, window: Window) -> Picture:
         if self._whole is not None:
             return self._whole[window]
         rows, columns = range(self.height)[window[0]], range(self.width)[window[1]]
         self._require_room(len(rows), len(columns))
         return self._read(window=((rows.start, rows.stop), (columns.start, columns.stop)))
 
+    def tiles(self, pixels: int) -> list[Window]:
+        """Windows of about that many pixels that cover the image, cut along the file's blocks."""
+        height, width = (1, self.width) if self._whole else self.dataset.block_shapes[0]
+        if width < self.width:
+            height, width = (-(-side // TILE) * TILE for side in (height, width))
+            width *= max(1, pixels // (height * width))
+        else:
+            height = pixels // width // height * height or max(1, pixels // width)
+        return [
+            (slice(y, min(y + height, self.height)), slice(x, min(x + width, self.width)))
+            for y in range(0, self.height, height)
+            for x in range(0, self.width, width)
+        ]
+
+    def step_for(self, longest: int) -> int:
+        return int(-(-max(self.height, self.width) // longest))
+
     def preview(self, longest: int) -> Picture:
         """Evenly spaced pixels, at most `longest` each way."""
-        step = -(-max(self.height, self.width) // longest)
+        step = self.step_for(longest)
         if self._whole is not None:
             return self._whole[::step, ::step]
         return self._read(out_shape=(-(-self.height // step), -(-self.width // step)))
@@ -207,21 +228,40 @@ def _decoding(path: Path) -> Iterator[None]:
         ) from error
 
 
-@contextmanager
-def open_image(path: str | os.PathLike[str], indices: bool = False) -> Iterator[ImageFile]:
-    """Open a PNG, JPEG, TIFF, GeoTIFF, JPEG 2000, BMP, GIF, WebP, PNM, ENVI or Imagine file."""
-    path = Path(path)
+def _open_file(path: Path) -> Any:
     try:
         path.open("rb").close()  # GDAL would take some names for addresses
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    with rasterio.Env(**_SETTINGS), _decoding(path), warnings.catch_warnings():
+    with _decoding(path):
+        return rasterio.DatasetReader(str(path.absolute()), [*_WINDOWED, *_SEQUENTIAL])
+
+
+def _open_array(array: NDArray[Any]) -> Any:
+    if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "uif":
+        raise InputError("An image must be numbers, (height, width) or (height, width, bands).")
+    planes = np.atleast_3d(array.astype(np.float32) if array.dtype == np.float16 else array).T
+    dataset = rasterio.open(
+        "array", "w+", "MEM", *planes.shape[1:], len(planes), dtype=planes.dtype
+    )
+    dataset.write(planes.swapaxes(1, 2))
+    dataset.transform = rasterio.Affine.identity()
+    return dataset
+
+
+@contextmanager
+def open_image(source: ImageSource, indices: bool = False) -> Iterator[ImageFile]:
+    """Open an array, or a PNG, JPEG, TIFF, JPEG 2000, BMP, GIF, WebP, PNM, ENVI or Imagine file."""
+    with rasterio.Env(**_SETTINGS), warnings.catch_warnings():
         warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        with rasterio.DatasetReader(str(path.absolute()), [*_WINDOWED, *_SEQUENTIAL]) as dataset:
-            yield ImageFile(dataset, path, indices)
+        path = Path("The array" if isinstance(source, np.ndarray) else source)
+        with _open_array(source) if isinstance(source, np.ndarray) else _open_file(path) as dataset:
+            with _decoding(path):
+                image = ImageFile(dataset, path, indices)
+            yield image
 
 
-def read_image(path: str | os.PathLike[str], most_pixels: int = MOST_PIXELS) -> Picture:
+def read_image(path: ImageSource, most_pixels: int = MOST_PIXELS) -> Picture:
     """All of an image, which must have at most `most_pixels` pixels."""
     with open_image(path) as image:
         image.require_at_most(most_pixels, "Make it smaller.")

@@ -1,0 +1,134 @@
+"""The study of an image's marked regions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from minrisk.core.arrays import Integers
+from minrisk.evaluation.scores import HeldOut
+from minrisk.files.images import ImageSource, Picture, open_image
+from minrisk.vision.maps import SceneMap, map_picture
+from minrisk.vision.marks import VIEW_SIDE
+from minrisk.vision.pixels import Pixels
+from minrisk.workflow.marked import Marked, marked_pixels
+from minrisk.workflow.scene_rule import SceneRule
+from minrisk.workflow.study import Study, study
+
+_LEAST_TO_JUDGE = 5  # pixels
+_MOST_NAMED = 10
+
+
+class View(NamedTuple):
+    """Every `step`-th pixel each way, and the place of the class that marks it, or -1."""
+
+    picture: Picture
+    classes: Integers
+    step: int
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SceneStudy(Study):
+    """A `Study` whose rule maps images.
+
+    Attributes
+    ----------
+    regions : Polars frame
+        Each `region`, numbered from 1, with its `class`, `pixels`, a point `x`, `y` inside it, its
+        held-out `error`, and the other class that it `looks_like`, if most of it does.
+    view, preview : View and SceneMap
+        A small copy of the image with its marks, and the rule's map of that.
+    """
+
+    rule: SceneRule
+    regions: pl.DataFrame
+    view: View
+    preview: SceneMap
+
+
+def study_scene(
+    image: ImageSource,
+    regions: Any,
+    *,
+    label: str | None = None,
+    group: str | None = None,
+    names: Mapping[Any, str] | None = None,
+    chromaticity: bool = False,
+    features: Sequence[str | int] | None = None,
+    ignore: Sequence[str | int] = (),
+    **options: Any,
+) -> SceneStudy:
+    """Compare classifiers on the pixels of marked regions, holding out whole regions.
+
+    Parameters
+    ----------
+    image : path, or (height, width, bands) array
+    regions : path, array or data frame
+        A label image in which 0 is unmarked, a table of rectangles, or a GeoJSON file.
+    label, group : str, optional
+        The column or property that holds the class; and one whose regions are held out together.
+    names : {value: name}, optional
+        Names for the values that mark the classes.
+    chromaticity : bool
+        Whether to use each band's share of their sum, against uneven light.
+    features, ignore : names or numbers from 1, optional
+        The only bands to use, or those to leave out.
+    **options
+        As for `study`: `method`, `policy`, `cv` and so on.
+    """
+    notes: list[str] = []
+    with open_image(image) as opened:
+        pixels, seed = Pixels.of(opened, chromaticity), options.get("random_state", 0)
+        marked = marked_pixels(opened, regions, pixels, label, group, names, notes, seed=seed)
+        picture, step = opened.preview(VIEW_SIDE), opened.step_for(VIEW_SIDE)
+        numbered = {str(j + 1): name for j, name in enumerate(pixels.names)}
+        for role, bands in ("features", features or pixels.names), ("ignore", ignore):
+            options[role] = [numbered.get(str(band), str(band)) for band in bands]
+        options = dict[str, Any](quick=True, group="region") | options
+        found = study(marked.table, "class", **options)
+        codes = marked.codes(found.rule.classes_)
+        rule = SceneRule(**_parts(found.rule), pixels=pixels, codes=codes)
+        preview = map_picture(picture, rule._mapper(opened), step)
+    table = _by_region(marked, found.held_out)
+    parts: dict[str, Any] = _parts(found) | {
+        "rule": rule,
+        "notes": [*notes, *found.notes, *_suspects(table)],
+    }
+    view = View(picture, marked.shown(rule.classes_), step)
+    return SceneStudy(**parts, regions=table, view=view, preview=preview)
+
+
+def _parts(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def _by_region(marked: Marked, scores: HeldOut) -> pl.DataFrame:
+    marks, guess = marked.marks, pl.col("guess")
+    places = {"region": marks.region + 1, "pixels": marks.sizes[marks.region]}
+    guesses = marked.table["class"].clear(len(marks.x)).scatter(scores.rows, scores.predicted)
+    table = marked.table.select("class", **places, x=marks.x, y=marks.y, guess=guesses)
+    middle = sum((pl.col(axis) - pl.col(axis).mean()) ** 2 for axis in "xy").arg_min()  # type: ignore[union-attr]
+    usual = guess.drop_nulls().mode().min()
+    is_alike = ((guess == usual).mean() > 0.5) & (guess.count() >= _LEAST_TO_JUDGE)
+    return (
+        table.group_by("region")
+        .agg(
+            pl.col("class", "pixels").first(),
+            pl.col("x", "y").get(middle),
+            error=(guess != pl.col("class")).mean(),
+            looks_like=pl.when(is_alike & (usual != pl.col("class").first())).then(usual),
+        )
+        .sort("region")
+    )
+
+
+def _suspects(regions: pl.DataFrame) -> list[str]:
+    suspects = regions.drop_nulls("looks_like").sort("error", "pixels", descending=True)
+    notes = [
+        f"Region {number}, at x={x}, y={y}, is marked {str(label)!r} but looks like "
+        f"{str(other)!r}: {error:.0%} of it is misclassified. Check its class."
+        for number, label, _, x, y, error, other in suspects.head(_MOST_NAMED).rows()
+    ]
+    rest = len(suspects) - _MOST_NAMED
+    return notes + [f"So do {rest:,} more regions look like another class."] * (rest > 0)
