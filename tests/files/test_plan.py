@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from minrisk.core.errors import InputError
-from minrisk.files import plan, tables
+from minrisk.files import formats, plan
 from minrisk.files.reading import Reading
 from minrisk.files.source import Source
 
@@ -33,8 +33,8 @@ DIALECTS = {
 
 @pytest.fixture(autouse=True)
 def short_head(monkeypatch):
-    monkeypatch.setattr(plan, "_HEAD_BYTES", 0)
-    monkeypatch.setattr(plan, "_HEAD_LINES", 15)
+    monkeypatch.setattr(plan, "HEAD_BYTES", 0)
+    monkeypatch.setattr(plan, "HEAD_LINES", 15)
 
 
 def outcome(table):
@@ -44,13 +44,13 @@ def outcome(table):
 
 def quickly(text):
     source = Source("t", text.encode())
-    found = tables.find_plan(source, Reading())
+    found = formats.find_plan(source, Reading())
     return found and found.parse(source, found.lead)
 
 
 def generally(text):
     try:
-        return outcome(tables._open_text(Source("t", text.encode()), Reading()))
+        return outcome(formats.open_text(Source("t", text.encode()), Reading()))
     except InputError as error:
         return str(error)
 
@@ -66,7 +66,7 @@ def test_a_regular_file_goes_the_quick_way(dialect, end):
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_late_surprise_is_read_alike_or_declined(dialect):
     source = Source("t", DIALECTS[dialect](HEADER + "".join(ROWS)).encode())
-    found = tables.find_plan(source, Reading())
+    found = formats.find_plan(source, Reading())
     for row in LATE:
         for at in 50, 100:
             text = DIALECTS[dialect](HEADER + "".join([*ROWS[:at], row + "\n", *ROWS[at:]]))
@@ -81,6 +81,6 @@ def test_a_late_thousands_point_is_not_a_decimal_mark():
 
 
 def test_a_plan_parses_any_batch_of_rows():
-    found = tables.find_plan(Source("t", (HEADER + "".join(ROWS)).encode()), Reading())
+    found = formats.find_plan(Source("t", (HEADER + "".join(ROWS)).encode()), Reading())
     batch = found.parse(Source("t", "".join(ROWS[98:]).encode()))
     assert batch.typed().rows() == [(98, 0.5, 13, 2.25, "a"), (99, 1.5, 14, 0.25, "b")]

@@ -162,7 +162,7 @@ def test_refusals_name_the_file_and_the_cause(saved, content, message):
 def test_missing_file_and_folder(tmp_path):
     with pytest.raises(InputError, match=r"absent\.csv does not exist"):
         read(tmp_path / "absent.csv")
-    with pytest.raises(InputError, match="is a folder"):
+    with pytest.raises(InputError, match="has no CSV or Parquet"):
         read(tmp_path)
 
 

@@ -1,6 +1,9 @@
 """Parquet and NumPy files, whose columns come with their types."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,19 +13,26 @@ from minrisk.files.reading import MOST_PACKED_CELLS, check_width
 from minrisk.files.source import Source
 
 
-def read_parquet(source: Source) -> pl.DataFrame:
+@contextmanager
+def scanning(name: str, content: Path | bytes) -> Iterator[pl.LazyFrame]:
+    """A Parquet file, of which nothing is read until it is asked for."""
     try:
-        scan = pl.scan_parquet(source.content, glob=False, hive_partitioning=False)
+        scan = pl.scan_parquet(content, glob=False, hive_partitioning=False)
+        check_width(name, len(scan.collect_schema()))
+        yield scan
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{name} is a damaged Parquet file. Copy it again.") from error
+
+
+def read_parquet(source: Source) -> pl.DataFrame:
+    with scanning(source.name, source.content) as scan:
         rows, columns = scan.select(pl.len()).collect().item(), len(scan.collect_schema())
-        check_width(source.name, columns)
         if rows * columns > MOST_PACKED_CELLS:
             raise InputError(
                 f"{source.name} has {rows:,} rows of {columns:,} columns, and a table in memory "
                 f"may have {MOST_PACKED_CELLS:,} cells. Split it."
             )
         return scan.collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{source.name} is a damaged Parquet file. Copy it again.") from error
 
 
 def read_array(source: Source) -> pl.DataFrame:

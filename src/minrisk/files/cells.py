@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from minrisk.core.errors import CellError
+from minrisk.files.reading import Floor, Reading
 
 MISSING = [
     *("", "?", "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N"),
@@ -97,22 +99,22 @@ class Column:
 
 
 def type_columns(
-    cells: pl.DataFrame, decimal: str = ".", below_limit: str | None = None
+    cells: pl.DataFrame, decimal: str = ".", reading: Reading | None = None
 ) -> Iterator[Column]:
     """Each String column as whole numbers, real numbers or text."""
     for names, text in stacked(cells):
-        yield from _type_block(names, text, decimal, below_limit)
+        yield from _type_block(names, text, decimal, reading or Reading())
 
 
 def _type_block(
-    names: list[str], text: pl.Series, decimal: str, below_limit: str | None
+    names: list[str], text: pl.Series, decimal: str, reading: Reading
 ) -> Iterator[Column]:
     def count(mask: pl.Series) -> NDArray[np.intp]:
         if len(names) == 1:
             return np.array([mask.sum()], np.intp)
         return np.asarray(mask.fill_null(False).to_numpy().reshape(len(names), -1).sum(axis=1))
 
-    plain, real = parse(text, decimal)
+    below_limit, (plain, real) = reading.below_limit, parse(text, decimal)
     words, lows = text, np.zeros(len(names), np.intp)
     if real.null_count() > text.null_count():
         words = _without(text, MISSING)
@@ -139,25 +141,36 @@ def _type_block(
         source = plain if strays else whole if 0 < wholes[j] == reals[j] else real
         values = (source if is_numeric[j] else words).slice(j * height, height).alias(name)
         if strays and lows[j] and below_limit:
-            yield _with_lows(values, decimal, below_limit)
+            yield _with_lows(values, decimal, below_limit, dict(reading.floors or ()).get(name))
         else:
             yield Column(values, strays)
 
 
-def _with_lows(plain: pl.Series, decimal: str, below_limit: str) -> Column:
+def stated_limits(text: pl.Series, decimal: str) -> pl.Series:
+    """The number in each cell such as <0.05, and null for every other cell."""
+    is_low = text.str.contains(BELOW_LIMIT).fill_null(False)
+    return parse(text.str.strip_chars_start("<=≤ ").set(~is_low, None), decimal)[1]
+
+
+def floor_of(values: pl.Series, limits: pl.Series) -> Floor | None:
+    least = (limits if limits.count() else values.filter(values > 0)).min()
+    return None if least is None else Floor(not limits.count(), cast(float, least))
+
+
+def _with_lows(plain: pl.Series, decimal: str, below_limit: str, floor: Floor | None) -> Column:
     """Give a value to cells such as <0.05. One such as n.d. takes the least limit or value."""
     is_low = plain.str.contains(BELOW_LIMIT).fill_null(False)
     values = plain.cast(pl.Float64, strict=False)
-    limits = parse(plain.str.strip_chars_start("<=≤ ").set(~is_low, None), decimal)[1]
-    least = (limits if limits.count() else values.filter(values > 0)).min()
+    limits = stated_limits(plain, decimal)
+    floor = floor or floor_of(values, limits)
     low, lows = "missing", pl.repeat(None, len(plain), dtype=pl.Float64, eager=True)
     if below_limit == "zero":
         low, lows = "zero", lows.fill_null(0)
-    elif below_limit == "half" and least is None:
-        return Column(plain, plain.count() - values.count())
     elif below_limit == "half":
-        low = "half the limit" if limits.count() else "half the column's least value"
-        lows = limits.fill_null(least) / 2
+        if floor is None:
+            return Column(plain, plain.count() - values.count())
+        low = "half the column's least value" if floor.is_value else "half the limit"
+        lows = limits.fill_null(floor.least) / 2
     plain = lows.cast(pl.String).zip_with(is_low, plain).alias(plain.name)
     values = plain.cast(pl.Float64, strict=False)
     strays = plain.count() - values.count()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from minrisk.core.errors import InputError
 from minrisk.files.cells import PADDING, stacked, tidied, unstacked
-from minrisk.files.grid import Grid
+from minrisk.files.grid import WHOLE, Grid, Splice
 from minrisk.files.reading import Reading, check_width
 
 SEPARATORS = (";", "\t", ",", "|", " ")
@@ -20,7 +20,9 @@ _QUOTED = rb'"(?:[^"]++|"")*+"'
 _NO_SEPARATOR = "\x1f"
 
 
-def read_grid(data: bytes, source: str, reading: Reading, notes: list[str]) -> tuple[Grid, str]:
+def read_grid(
+    data: bytes, source: str, reading: Reading, notes: list[str], splice: Splice
+) -> tuple[Grid, str]:
     """The cells of UTF-8 text and their separator, where a space is any run of spaces and tabs."""
     separator = reading.separator
     if hint := re.match(rb'"?sep=([^\w\n])"?[,;]*(?=\n)', data):
@@ -29,17 +31,20 @@ def read_grid(data: bytes, source: str, reading: Reading, notes: list[str]) -> t
         *skipped, data = data.split(b"\n", min(reading.skip, len(data)))
         data = b"\n" * len(skipped) + data
     separator = separator or _detect_separator(data, source)
-    return split_fields(data, source, separator, notes), separator or ","
+    return split_fields(data, source, separator, notes, splice), separator or ","
 
 
-def split_fields(data: bytes, source: str, separator: str, notes: list[str]) -> Grid:
+def split_fields(
+    data: bytes, source: str, separator: str, notes: list[str], splice: Splice = WHOLE
+) -> Grid:
     mark = (separator or _NO_SEPARATOR).encode()
     if separator == " ":
         # numpy.savetxt writes its header as a comment.
         data = _squeeze(data.removeprefix(b"# "), rb"[ \t]", mark)
     if b'"' in data:
-        data = _mend_quotes(data, mark, source)
+        data = _mend_quotes(data, mark, source, splice)
     lines, fields = _count_fields(data, mark)
+    lines = splice.in_file(lines)
     if separator == "\t" and _is_uneven(fields):
         squeezed = _squeeze(data, rb"\t", mark)
         _, evened = _count_fields(squeezed, mark)
@@ -82,7 +87,7 @@ def _squeeze(data: bytes, blank: bytes, mark: bytes) -> bytes:
     return b"".join(pieces).removeprefix(mark)
 
 
-def _mend_quotes(data: bytes, mark: bytes, source: str) -> bytes:
+def _mend_quotes(data: bytes, mark: bytes, source: str, splice: Splice) -> bytes:
     """Bring padded quotes and inch marks to the strict form that Polars needs."""
     inside = rb"[^%b\n]" % re.escape(mark)
     start, end = rb"(?<!%b)" % inside, rb"(?!%b)" % inside
@@ -93,7 +98,7 @@ def _mend_quotes(data: bytes, mark: bytes, source: str) -> bytes:
         if field[1]:
             return field[1]
         if field[0].lstrip().startswith(b'"') and field[0].count(b'"') % 2:
-            line = data.count(b"\n", 0, field.start()) + 1
+            line = splice.in_file(data.count(b"\n", 0, field.start()) + 1)
             raise InputError(f"{source}, line {line}: a quote is not closed. Close or remove it.")
         return b'"%b"' % field[0].replace(b'"', b'""')
 

@@ -1,10 +1,24 @@
 """The cells of a file as they lie, before anything is known of the table among them."""
 
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+
+class Splice(NamedTuple):
+    """A text made of a file's first `head` lines and of later ones, with `omitted` between."""
+
+    head: int = 0
+    omitted: int = 0
+
+    def in_file(self, lines: Any) -> Any:
+        return lines + self.omitted * (lines > self.head)
+
+
+WHOLE = Splice()
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from minrisk.core.errors import InputError, listed
+from minrisk.files.account import Skipped
 from minrisk.files.cells import counted, stacked
 from minrisk.files.grid import Grid
 from minrisk.files.heading import SAMPLE_ROWS, Sample, find_heading
@@ -24,8 +25,10 @@ _SUMMARY = re.compile(
 _REMARK = re.compile(r"(?i)[#*`]|(source|note)s?\b")
 
 
-def find_table(grid: Grid, reading: Reading, notes: list[str]) -> tuple[Grid, int]:
-    """The rows of data under their column names, and how many other rows were skipped."""
+def find_table(
+    grid: Grid, reading: Reading, notes: list[str], head: int = 0
+) -> tuple[Grid, Skipped]:
+    """The rows of data under their column names, and the others that come after line `head`."""
     _check_lengths(grid)
     filled = grid.filled()
     rows = np.flatnonzero((filled > 0) & (grid.lines > (reading.skip or 0)))
@@ -58,10 +61,10 @@ def find_table(grid: Grid, reading: Reading, notes: list[str]) -> tuple[Grid, in
     kept = filled > 0
     if reading.keep_empty:
         kept |= grid.fields > 1
-    if blanks := int(np.count_nonzero(~kept[rows[0] : rows[-1]])):
-        notes.append(f"Skipped {counted(blanks, 'blank row')}.")
+    blanks = int(np.count_nonzero((~kept & (grid.lines > head))[rows[0] : rows[-1]]))
     body = grid.take(start + np.flatnonzero(kept[start : rows[-1] + 1]))
-    skipped = int(body.lines[0]) - 1 - (top is not None) + blanks + footer
+    above = 0 if head else int(body.lines[0]) - 1 - (top is not None)
+    skipped = Skipped(above + blanks + footer, blanks)
     return replace(body, cells=name_columns(body.cells, names, top is not None, notes)), skipped
 
 

@@ -1,19 +1,22 @@
 """Write files whole or not at all, and tables that are safe to open in a spreadsheet."""
 
 import codecs
+import contextvars
 import gzip
 import io
+import itertools
 import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from minrisk.core.errors import InputError
 from minrisk.files.cells import number_pattern
@@ -63,39 +66,80 @@ def keeps_types(path: Path | None) -> bool:
 
 
 def write_table(
-    frame: pl.DataFrame, target: Path | BinaryIO, dialect: Dialect | None = None
+    rows: pl.DataFrame | Iterable[pl.DataFrame],
+    target: Path | BinaryIO,
+    dialect: Dialect | None = None,
 ) -> None:
     """Write xlsx or Parquet if the name says so, and else UTF-8 CSV in the dialect of the input.
 
-    Text is never left as a live formula.
+    The rows may come in batches with the same columns. Text is never left as a live formula.
     """
-    dialect = dialect or Dialect()
+    dialect, batches = (
+        dialect or Dialect(),
+        iter([rows] if isinstance(rows, pl.DataFrame) else rows),
+    )
     if dialect.separator == " ":
         dialect = replace(dialect, separator=";" if dialect.decimal == "," else ",")
     if not isinstance(target, str | os.PathLike):
-        return _write_text(frame, target, dialect)
+        return _write_text(batches, target, dialect)
     name = Path(target).name.lower()
     keeps_types(Path(target))
     if name.removesuffix(".gz").endswith(".tsv"):
         dialect = replace(dialect, separator="\t")
     with replacing(target) as file:
         if name.endswith(".xlsx"):
-            _write_workbook(frame, file, str(target))
+            _write_workbook(batches, file, str(target))
         elif name.endswith(".parquet"):
-            frame.write_parquet(packed := io.BytesIO())
-            file.write(packed.getbuffer())
+            _write_parquet(batches, file)
         elif name.endswith(".gz"):
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as stream:
-                _write_text(frame, stream, dialect)
+                _write_text(batches, stream, dialect)
         else:
             file.write(codecs.BOM_UTF8 * dialect.needs_bom)
-            _write_text(frame, file, dialect)
+            _write_text(batches, file, dialect)
     return None
 
 
-def _write_workbook(frame: pl.DataFrame, file: BinaryIO, name: str) -> None:
+class _Relay(io.RawIOBase):
+    """Gives Polars its batches and takes its bytes, and keeps the errors that Polars would mask."""
+
+    def __init__(self, batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+        self.batches, self.file, self.errors = batches, file, list[BaseException]()
+        self.context = contextvars.copy_context()  # Polars calls from threads of its own
+
+    def frames(self, *_: object) -> Iterator[pl.DataFrame]:
+        try:
+            while (
+                not self.errors
+                and (batch := self.context.run(next, self.batches, None)) is not None
+            ):
+                yield batch
+        except Exception as error:
+            self.errors.append(error)
+
+    def write(self, data: Any) -> int:
+        try:
+            self.file.write(data)
+        except OSError as error:
+            self.errors.append(error)
+        return len(data)
+
+
+def _write_parquet(batches: Iterator[pl.DataFrame], file: BinaryIO) -> None:
+    first = next(batches)
+    relay: Any = _Relay(itertools.chain([first], batches), file)
+    rows = max(1000, min(first.height, _BATCH_CELLS // first.width))
+    register_io_source(relay.frames, schema=first.schema).sink_parquet(relay, row_group_size=rows)
+    if relay.errors:
+        raise relay.errors[0]
+
+
+def _write_workbook(batches: Iterator[pl.DataFrame], file: BinaryIO, name: str) -> None:
     import xlsxwriter
 
+    frame = next(batches)
+    while frame.height < 2**20 and (batch := next(batches, None)) is not None:
+        frame = frame.vstack(batch)
     columns = [_for_workbook(column) for column in frame]
     is_long = any((c.str.len_chars() > 32_767).any() for c in columns if c.dtype == pl.String)
     if is_long or frame.height >= 2**20 or frame.width > 2**14:
@@ -129,12 +173,18 @@ def _as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
-def _write_text(frame: pl.DataFrame, target: BinaryIO | gzip.GzipFile, dialect: Dialect) -> None:
-    # The names go as a row of text, since two of them may be alike once defused.
-    names = _defused(pl.Series(frame.columns, dtype=pl.String)).to_frame().transpose()
-    frame = pl.DataFrame([c if c.dtype.is_numeric() else _defused(c) for c in frame])
+def _write_text(
+    batches: Iterator[pl.DataFrame], target: BinaryIO | gzip.GzipFile, dialect: Dialect
+) -> None:
+    def parts() -> Iterator[pl.DataFrame]:
+        for number, frame in enumerate(batches):
+            if not number:  # as a row of text, since two names may be alike once defused
+                yield _defused(pl.Series(frame.columns, dtype=pl.String)).to_frame().transpose()
+            frame = pl.DataFrame([c if c.dtype.is_numeric() else _defused(c) for c in frame])
+            yield from frame.iter_slices(max(1, _BATCH_CELLS // frame.width))
+
     # Python does the writing, so that a full disk or a closed pipe raises its usual error.
-    for part in (names, *frame.iter_slices(max(1, _BATCH_CELLS // frame.width))):
+    for part in parts():
         text = part.write_csv(
             include_header=False, separator=dialect.separator, decimal_comma=dialect.decimal == ","
         )

@@ -29,14 +29,14 @@ from minrisk.files.reading import MOST_CELL_BYTES, Reading
 from minrisk.files.source import Source
 from minrisk.files.table import LABEL_NAMES, Table
 
-_HEAD_BYTES, _HEAD_LINES = 1 << 16, 200
+HEAD_BYTES, HEAD_LINES = 1 << 16, 200
 _WORDS = r"^[A-Za-z][A-Za-z0-9_.+-]{0,99}$"
 
 
 def head_of(source: Source) -> bytes | None:
     """The first lines, if they are a small part of the file."""
-    lines = re.compile(rb"(?:[^\n]*+\n){%d}" % _HEAD_LINES).match(source.data)
-    end = source.data.find(b"\n", max(_HEAD_BYTES, lines.end())) + 1 if lines else 0
+    lines = re.compile(rb"(?:[^\n]*+\n){%d}" % HEAD_LINES).match(source.data)
+    end = source.data.find(b"\n", max(HEAD_BYTES, lines.end())) + 1 if lines else 0
     return source.data[:end] if 0 < 4 * end < len(source.data) else None
 
 
@@ -87,7 +87,7 @@ class Plan:
             return None
         retyped = pl.DataFrame([tidied(text.str.normalize("NFC")) for text in others])
         cells = {text.name: text for text in (*texts, *retyped)}
-        for column in type_columns(retyped, self.head.dialect.decimal, self.reading.below_limit):
+        for column in type_columns(retyped, self.head.dialect.decimal, self.reading):
             columns[column.values.name] = column
 
         def spelled(names: Sequence[str]) -> list[pl.Series]:

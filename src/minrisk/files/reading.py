@@ -2,6 +2,7 @@
 
 import codecs
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from minrisk.core.errors import InputError, require_choice
 
@@ -13,11 +14,19 @@ MOST_UNPACKED_BYTES = 2**32
 MOST_PACKED_CELLS = 2_000_000_000
 
 
+class Floor(NamedTuple):
+    """What a cell such as n.d. lies below: its column's least limit, or else least value."""
+
+    is_value: bool
+    least: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     """The options of `read`, where None means "find out".
 
     `keep_empty` keeps rows of bare separators among the data, so that results line up with them.
+    For a part of a table, `floors` has the `Floor` of each column of the whole.
     """
 
     separator: str | None = None
@@ -30,6 +39,7 @@ class Reading:
     footer: int | None = None
     below_limit: str | None = None
     keep_empty: bool = False
+    floors: tuple[tuple[str, Floor], ...] | None = None
 
     def __post_init__(self) -> None:
         if self.decimal is not None:

@@ -7,6 +7,8 @@ import os
 import re
 import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +16,8 @@ from minrisk.core.errors import InputError
 from minrisk.files.reading import MOST_UNPACKED_BYTES
 
 STANDARD_INPUT = "-"
-
-_USUAL_GROWTH = 10
+GZIP = b"\x1f\x8b"
+USUAL_GROWTH = 10
 _MAPPED_BYTES = 1 << 20
 _KINDS = {
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
@@ -52,36 +54,39 @@ class Source:
         return self.file or bytes(self.data)
 
 
+@contextmanager
+def opening(name: object) -> Iterator[None]:
+    """Put into words whatever keeps a file from being read."""
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{name} is a damaged gzip file. Copy or compress it again.") from None
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist. Check its name and folder.") from None
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
+
+
 def open_source(path: str | os.PathLike[str]) -> Source:
     name, file = os.fspath(path), Path(path)
-    try:
+    with opening(name):
         if name == STANDARD_INPUT:
             source = Source("standard input", sys.stdin.buffer.read())
-        elif file.is_dir():
-            raise InputError(f"{name} is a folder. Give the table's file.")
         elif file.stat().st_size < _MAPPED_BYTES:
             source = Source(name, file.read_bytes())
         else:
             with file.open("rb") as stream:
                 mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
             source = Source(name, mapped, file.absolute())
-    except FileNotFoundError:
-        raise InputError(f"{name} does not exist. Check its name and folder.") from None
-    except OSError as error:
-        raise InputError(f"{name} cannot be read: {error.strerror}.") from None
-    return _unpacked(source) if source.data[:2] == b"\x1f\x8b" else source
+        return _unpacked(source) if source.data[:2] == GZIP else source
 
 
 def _unpacked(source: Source) -> Source:
     """What swells more than tables do is measured before it is kept, so a refusal is cheap."""
-    try:
-        with gzip.open(io.BytesIO(source.data)) as stream:
-            data = stream.read(min(_USUAL_GROWTH * len(source.data), MOST_UNPACKED_BYTES))
-            size = stream.seek(MOST_UNPACKED_BYTES + 1)
-        if size > MOST_UNPACKED_BYTES:
-            limit = f"{MOST_UNPACKED_BYTES >> 30} GiB"
-            raise InputError(f"{source.name} unpacks to more than {limit}. Unpack it first.")
-        return Source(source.name, data if size == len(data) else gzip.decompress(source.data))
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        advice = "Copy or compress it again."
-        raise InputError(f"{source.name} is a damaged gzip file. {advice}") from None
+    with gzip.open(io.BytesIO(source.data)) as stream:
+        data = stream.read(min(USUAL_GROWTH * len(source.data), MOST_UNPACKED_BYTES))
+        size = stream.seek(MOST_UNPACKED_BYTES + 1)
+    if size > MOST_UNPACKED_BYTES:
+        limit = f"{MOST_UNPACKED_BYTES >> 30} GiB"
+        raise InputError(f"{source.name} unpacks to more than {limit}. Unpack it first.")
+    return Source(source.name, data if size == len(data) else gzip.decompress(source.data))

@@ -10,12 +10,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from minrisk.core.errors import InputError, listed
-from minrisk.files.cells import Column, counted, is_zero_padded, stacked
+from minrisk.files.account import Account, Skipped
+from minrisk.files.cells import Column, is_zero_padded
 from minrisk.files.dialect import Dialect
 
 LABEL_NAMES = ("class", "label")
-
-_WITH_UNIT = r"^([$€£] ?-?[0-9][0-9.,]*|-?[0-9][0-9.,]*( ?[%°€]\p{L}?| [\p{L}/]{1,5}))$"
 
 
 class FileError(InputError):
@@ -51,6 +50,9 @@ class Table:
         The kind of file or its dialect, in words.
     remarks : list of str
         What was skipped or assumed in finding the table.
+    skipped : Skipped or None
+    locate : function or None
+        Gives the place of a row, if the rows were gathered from batches.
     """
 
     path: str
@@ -61,6 +63,8 @@ class Table:
     dialect: Dialect = field(default_factory=Dialect)
     form: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    skipped: Skipped | None = None
+    locate: Callable[[int], str] | None = field(default=None, repr=False)
 
     @property
     def names(self) -> list[str]:
@@ -73,7 +77,7 @@ class Table:
 
     def place(self, row: int) -> str:
         """Where a row of data, counted from 0, is in the file."""
-        return f"{self.path}, {self.unit} {self.lines[row]}"
+        return self.locate(row) if self.locate else f"{self.path}, {self.unit} {self.lines[row]}"
 
     def typed(self, text: Collection[str] = ()) -> pl.DataFrame:
         """The table with numbers as numbers, but for the columns in `text`, which stay as typed.
@@ -123,33 +127,14 @@ class Table:
         return replace(self, columns=columns, spelled=spelled, remarks=self.remarks + remark)
 
     @property
+    def account(self) -> Account:
+        found = self.path, self.unit, self.form, self.remarks, self.skipped
+        return Account.of(list(self.columns.values()), *found)
+
+    @property
     def summary(self) -> str:
-        """One line that says what was read."""
-        size = f"{counted(len(self.lines), 'row')} and {counted(len(self.columns), 'column')}"
-        return f"Read {size} from {self.path} ({', '.join(self.form)})."
+        return self.account.summary
 
     @property
     def notes(self) -> list[str]:
-        """What was skipped or assumed, and what became of cells that were not plain numbers."""
-        notes, columns = list(self.remarks), self.columns.values()
-        numeric = [c.values for c in columns if c.strays or c.values.dtype.is_numeric()]
-        if gaps := {values.name: values.null_count() for values in numeric if values.has_nulls()}:
-            cells = counted(sum(gaps.values()), "cell")
-            notes.append(f"Read {cells} as missing (empty, NA or the like), in {listed(gaps, 5)}.")
-        if lows := {c.values.name: c.lows for c in columns if c.lows}:
-            cells, value = (
-                counted(sum(lows.values()), "cell"),
-                next(c.low for c in columns if c.lows),
-            )
-            notes.append(f"Read {cells} below a detection limit as {value}, in {listed(lows, 5)}.")
-        texts = [c.values.head(100) for c in columns if c.values.dtype == pl.String]
-        with_units = []
-        for names, text in stacked(pl.DataFrame(texts)):
-            matches = text.str.contains(_WITH_UNIT).fill_null(False).to_numpy()
-            with_units += list(np.array(names)[matches.reshape(len(names), -1).mean(axis=1) > 0.5])
-        if with_units:
-            notes.append(
-                f"Read {listed(with_units, 5)} as text, because of the units in the cells. "
-                "Remove the units to use the numbers."
-            )
-        return notes
+        return self.account.notes

@@ -2,136 +2,26 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from minrisk.core.errors import CellError, InputError, listed
-from minrisk.files.arff import read_arff
-from minrisk.files.arrays import read_array, read_parquet
-from minrisk.files.cells import Column, counted, numbers, type_columns
-from minrisk.files.delimited import read_grid
-from minrisk.files.dialect import Dialect, find_decimal
-from minrisk.files.encoding import as_utf8
-from minrisk.files.grid import Grid
-from minrisk.files.layout import find_table
-from minrisk.files.plan import Plan, head_of
+from minrisk.files.cells import numbers
+from minrisk.files.formats import open_file
 from minrisk.files.reading import Reading
-from minrisk.files.source import Source, open_source
+from minrisk.files.source import open_source
+from minrisk.files.stream import Stream
 from minrisk.files.table import LABEL_NAMES, Table
-from minrisk.files.workbook import read_sheet
 
 
 def open_table(path: str | os.PathLike[str], **options: Any) -> Table:
-    """Find the table in a file, or in standard input for "-". The options are `Reading`'s."""
-    reading, source = Reading(**options), open_source(path)
-    kind = source.kind
-    if kind == "workbook":
-        return _open_workbook(source, reading)
-    if kind == "ARFF":
-        return _open_arff(source, reading)
-    if kind == "text":
-        plan = find_plan(source, reading)
-        return (plan and plan.parse(source, plan.lead)) or _open_text(source, reading)
-    frame = read_parquet(source) if kind == "Parquet" else read_array(source)
-    return _open_typed(source, frame, reading)
-
-
-def find_plan(source: Source, reading: Reading) -> Plan | None:
-    """The plan of a large delimited file, if it reads the head as the general way does."""
-    if reading.footer or (data := head_of(source)) is None:
-        return None
-    head = Source(source.name, data)
-    try:
-        table = _open_text(head, replace(reading, footer=0))
-    except InputError:  # the rest of the file may settle it
-        return None
-    plan = Plan.of(table, reading)
-    trial = Plan.of(table, replace(reading, footer=0)).parse(head, plan.lead)
-    return plan if trial and trial.typed().equals(table.typed()) else None
-
-
-def _open_text(source: Source, reading: Reading) -> Table:
-    notes: list[str] = []
-    data, encoding = as_utf8(bytes(source.data), source.name, reading.encoding)
-    whole, separator = read_grid(data, source.name, reading, notes)
-    grid, skipped = find_table(whole, reading, notes)
-    if reading.separator is None and separator == "," and _may_be_one_column(whole, grid):
-        raise InputError(
-            f"{grid.place(0)} may be two columns, or one with a decimal comma. "
-            "Give separator=',' for two, or separator=';' for one."
-        )
-    decimal = reading.decimal or find_decimal(grid, separator, notes)
-    is_plain = encoding in ("ascii", "utf-8")
-    dialect = Dialect(separator, decimal, not is_plain or source.data[:3] == "\ufeff".encode())
-    form = [f"separator {separator!r}", f"decimal mark {decimal!r}", *[encoding] * (not is_plain)]
-    return _from_grid(grid, dialect, reading, [*form, f"{counted(skipped, 'line')} skipped"], notes)
-
-
-def _may_be_one_column(whole: Grid, table: Grid) -> bool:
-    """Whether a single name stands over lines such as 1,5."""
-    above = whole.fields[whole.lines == table.lines[0] - 1]
-    return (
-        table.cells.columns == ["1", "2"]
-        and above.tolist() == [1]
-        and all(column.str.contains("^-?[0-9]+$").all() for column in table.cells)
-    )
-
-
-def _open_workbook(source: Source, reading: Reading) -> Table:
-    notes: list[str] = []
-    whole, decimal = read_sheet(source, reading, notes)
-    grid, skipped = find_table(whole, reading, notes)
-    dialect = Dialect(";" if decimal == "," else ",", decimal)
-    return _from_grid(grid, dialect, reading, [f"{counted(skipped, 'row')} skipped"], notes)
-
-
-def _open_arff(source: Source, reading: Reading) -> Table:
-    notes: list[str] = []
-    data = as_utf8(bytes(source.data), source.name, reading.encoding)[0]
-    grid, words = read_arff(data, source.name, notes)
-    table = _from_grid(grid, Dialect(), reading, ["ARFF"], notes)
-    for text in map(grid.cells.get_column, words):
-        # As String, categories such as 1, 2 and 3 would be taken for numbers later on.
-        is_digits = text.cast(pl.Float64, strict=False).count() > 0
-        table.columns[text.name] = Column(text.cast(pl.Categorical) if is_digits else text)
-    return table
-
-
-def _from_grid(
-    grid: Grid, dialect: Dialect, reading: Reading, form: list[str], notes: list[str]
-) -> Table:
-    columns = type_columns(grid.cells, dialect.decimal, reading.below_limit)
-    return Table(
-        grid.source,
-        {column.values.name: column for column in columns},
-        lambda names: map(grid.cells.get_column, names),
-        grid.lines,
-        grid.unit,
-        dialect,
-        form,
-        notes,
-    )
-
-
-def _open_typed(source: Source, frame: pl.DataFrame, reading: Reading) -> Table:
-    if frame.is_empty():
-        raise InputError(f"{source.name} has no rows. Save it again with its data.")
-    columns = {c.name: Column(c.fill_nan(None) if c.dtype.is_float() else c) for c in frame}
-    if reading.below_limit:
-        texts = pl.DataFrame([column for column in frame if column.dtype == pl.String])
-        typed = type_columns(texts, reading.decimal or ".", reading.below_limit)
-        columns |= {column.values.name: column for column in typed if column.lows}
-    return Table(
-        source.name,
-        columns,
-        lambda names: map(frame.get_column, names),
-        np.arange(1, frame.height + 1),
-        "row",
-        form=[source.kind],
-    )
+    """The table in a file, a folder, or standard input for "-". The options are `Reading`'s."""
+    reading = Reading(**options)
+    if Path(path).is_dir():
+        return Stream(Path(path), reading).whole()
+    return open_file(open_source(path), reading)
 
 
 def read(
@@ -147,7 +37,8 @@ def read(
     Parameters
     ----------
     path : str or path
-        The file, or "-" for standard input. Titles, units, totals and blank rows are skipped.
+        The file, a folder of CSV or Parquet files, or "-" for standard input. Titles, units, totals
+        and blank rows are skipped.
     text : collection of str
         Columns to keep exactly as they were typed.
     fill_down : collection of str
