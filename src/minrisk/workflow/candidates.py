@@ -66,6 +66,7 @@ class Candidate:
     settings: dict[str, Any]
     most_rows: int | None = None
     title: str | None = None
+    is_slow: bool = False  # so slow that, beside other methods, it gets fewer and larger folds
 
     @property
     def name(self) -> str:
@@ -188,7 +189,8 @@ def candidates(
                         raise InputError(f"{key} must be true or false, not {value!r}.")
                 paths = {known[name][key]: value for key, value in values.items()}
                 ready = clone(classifier).set_params(**paths)
-                candidate = Candidate(name, ready, values, MOST_ROWS.get(name))
+                is_slow = method is None and name in ("mixture", "parzen")
+                candidate = Candidate(name, ready, values, MOST_ROWS.get(name), is_slow=is_slow)
                 found[candidate.name] = candidate
     return list(found.values())
 

@@ -1,7 +1,7 @@
 """Held-out scores of many candidates, sharing what work they can."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ Selection = Callable[[Sample], Integers]
 """Takes training rows, and gives the columns to use."""
 
 _MOST_SEARCHES = 10
+_MOST_SLOW_FITS = 4
 
 
 class Trial(NamedTuple):
@@ -36,6 +37,9 @@ class Trial(NamedTuple):
 
     scores: HeldOut
     fit: Fit | None = None
+
+
+Way = Callable[[list[Any], Sample, Sequence[Split]], list[Trial]]
 
 
 def run_trials(entries: Sequence[Candidate], plan: Plan, select: Selection | None) -> list[Trial]:
@@ -76,21 +80,36 @@ def _on_subsamples(entries: Sequence[Candidate], plan: Plan) -> list[Trial]:
     return [found[place] for place in range(len(entries))]
 
 
-def _trials(entries: list[Candidate], sample: Sample, splits: Sequence[Split]) -> Iterator[Trial]:
-    closed = [e.classifier for e in entries if e.is_fixed_potential]
-    ours = [e.classifier for e in entries if is_ours(e.classifier) and not e.is_fixed_potential]
-    with algebra_of_order(len(sample.X)):
-        potentials = iter(_potential_trials(closed, sample, splits) if closed else ())
-        others = iter(held_out_each(ours, sample, splits))
-    for entry in entries:
+def _trials(entries: list[Candidate], sample: Sample, splits: Sequence[Split]) -> list[Trial]:
+    def way(entry: Candidate) -> Way:
         if entry.is_fixed_potential:
-            yield next(potentials)
-        elif is_ours(entry.classifier):
-            yield Trial(next(others))
-        else:
-            y = sample.classes[sample.codes]
-            scores = held_out(entry.classifier, sample.X, y, list(splits), sample.groups)
-            yield Trial(replace(scores, units=sample.units[scores.rows]))
+            return _potential_trials
+        return (
+            _slow_trials if entry.is_slow else _own_trials if is_ours(entry.classifier) else _refits
+        )
+
+    found: dict[Candidate, Trial] = {}
+    for run in dict.fromkeys(map(way, entries)):
+        members = [entry for entry in entries if way(entry) is run]
+        with algebra_of_order(len(sample.X)):
+            trials = run([member.classifier for member in members], sample, splits)
+        found.update(zip(members, trials, strict=True))
+    return [found[entry] for entry in entries]
+
+
+def _own_trials(rules: list[Any], sample: Sample, splits: Sequence[Split]) -> list[Trial]:
+    return [Trial(scores) for scores in held_out_each(rules, sample, splits)]
+
+
+def _slow_trials(rules: list[Any], sample: Sample, splits: Sequence[Split]) -> list[Trial]:
+    trains = (_untested(bundle, len(sample.X)) for bundle in _bundled(splits, _MOST_SLOW_FITS))
+    return _own_trials(rules, sample, [(a, np.delete(np.arange(len(sample.X)), a)) for a in trains])
+
+
+def _refits(rules: list[Any], sample: Sample, splits: Sequence[Split]) -> list[Trial]:
+    y = sample.classes[sample.codes]
+    found = (held_out(rule, sample.X, y, list(splits), sample.groups) for rule in rules)
+    return [Trial(replace(scores, units=sample.units[scores.rows])) for scores in found]
 
 
 def _potential_trials(rules: list[Any], sample: Sample, splits: Sequence[Split]) -> list[Trial]:
