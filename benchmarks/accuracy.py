@@ -1,14 +1,19 @@
-"""`GeneralizedLinear()` beside a tuned SVM on nine public sets: `python benchmarks/accuracy.py`.
+"""`mr.study` beside two tuned grids on nine public sets: `python benchmarks/accuracy.py`.
 
-Add `--ours` to skip the SVM. The sets are read from ../shared/data.
+Add `--ours` to skip the grids. The sets are read from ../shared/data.
 """
 
 import sys
 import time
+import warnings
 
 import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
-from sklearn.pipeline import make_pipeline
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -29,20 +34,44 @@ def splits():
         yield name.split(".")[0], A, a, B, b
 
 
+def searched(grid):
+    def fit(X, y):
+        folds = StratifiedKFold(5, shuffle=True, random_state=0)
+        steps = Pipeline([("scale", StandardScaler()), ("rule", SVC())])
+        with warnings.catch_warnings(action="ignore"):  # some candidates fail on some sets
+            return GridSearchCV(steps, grid(X.shape[1]), cv=folds, n_jobs=-1).fit(X, y)
+
+    return fit
+
+
 def svm_grid(d):
-    grid = {"svc__C": [1, 10, 100], "svc__gamma": [0.3 / d, 1 / d, 3 / d]}
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    return GridSearchCV(make_pipeline(StandardScaler(), SVC()), grid, cv=folds, n_jobs=-1)
+    return {"rule__C": [1, 10, 100], "rule__gamma": [0.3 / d, 1 / d, 3 / d]}
 
 
-def main(makers):
-    mr.GeneralizedLinear().fit(*real("vehicle.csv"))  # loads the kernels
+def classical_grid(d):
+    return [
+        {"rule": [LinearDiscriminantAnalysis(), GaussianNB(), LogisticRegression(max_iter=1000)]},
+        {"rule": [QuadraticDiscriminantAnalysis()], "rule__reg_param": [0, 0.01, 0.1]},
+        {"rule": [KNeighborsClassifier()], "rule__n_neighbors": [1, 3, 5, 9]},
+    ]
+
+
+FITS = {
+    "minrisk": lambda X, y: mr.study(X, y).rule,
+    "SVM grid": searched(svm_grid),
+    "Classical grid": searched(classical_grid),
+}
+
+
+def main(names):
+    FITS["minrisk"](*real("vehicle.csv"))  # loads the kernels
+    print("| Set |", *(f"{name} | Time |" for name in names))
     results = []
     for name, X, y, queries, truth in splits():
         row = []
-        for make in makers:
+        for fit in map(FITS.get, names):
             start = time.perf_counter()
-            error = 1 - make(X.shape[1]).fit(X, y).score(queries, truth)
+            error = np.mean(fit(X, y).predict(queries) != truth)
             row.append((error, time.perf_counter() - start))
         results.append(row)
         print(f"| {name} |", *(f"{e:.4f} | {s:.1f} s |" for e, s in row), flush=True)
@@ -52,4 +81,4 @@ def main(makers):
 
 
 if __name__ == "__main__":
-    main([lambda d: mr.GeneralizedLinear(), svm_grid][: 1 if "--ours" in sys.argv else 2])
+    main(["minrisk"] if "--ours" in sys.argv else list(FITS))

@@ -54,6 +54,7 @@ from .report.pages import write_report as write_report
 from .workflow.clusters import cluster as cluster
 from .workflow.ranking import rank_features as rank_features
 from .workflow.rule import Rule as Rule
+from .workflow.scene_study import study_scene as study_scene
 from .workflow.storage import load as load
 from .workflow.storage import save as save
 from .workflow.study import Study as Study

@@ -31,7 +31,7 @@ def test_penguins(result, penguins):
     assert result.candidates["error"][0] <= result.error < 0.02
     assert result.interval[0] <= result.error < result.interval[1] < 0.04
     assert result.candidates["name"][0] == result.rule.name
-    assert set(result.candidates["method"]) == {
+    assert set(result.candidates["method"]) - {"average"} == {
         "linear",
         "quadratic",
         "naive",
@@ -43,6 +43,8 @@ def test_penguins(result, penguins):
         "least-squares",
         "polynomial",
         "potential",
+        "regularised",
+        "mixture",
     }
 
 
@@ -178,10 +180,11 @@ def test_labels_that_differ_in_case_are_one_class_but_symbols_are_not():
     ]
 
 
-def test_with_a_loss_the_least_cost_wins():
+def test_with_a_loss_the_winner_ties_with_the_least_cost():
     table, loss = mr.read(shared("german.csv")), mr.read_loss(shared("german-loss.csv"))
     result = mr.study(table, policy=mr.Policy(loss))
-    assert result.candidates["cost"].is_sorted()
+    assert result.candidates["cost"][1:].is_sorted()
+    assert result.candidates["low"][1] < 0 < result.candidates["high"][1]
     assert result.assessment.cost == pytest.approx(result.candidates["cost"][0])
     assert result.assessment.best_constant == ("bad", pytest.approx(0.7))
     assert result.assessment.cost <= result.cost < 0.62
@@ -195,7 +198,8 @@ def test_a_policy_changes_with_no_refit_and_is_saved(result, penguins, tmp_path)
     assert changed.model.classifier_ is result.rule.model.classifier_
     assert (loaded.policy, result.rule.policy) == (policy, mr.Policy())
     assert loaded.apply(penguins).equals(changed.apply(penguins))
-    assert 0 < loaded.decide(penguins).counts["doubtful"] <= 0.05 * 344
+    is_doubtful = loaded.assessment.decision.status == "doubtful"
+    assert 0 < np.average(is_doubtful, weights=loaded.assessment.weights) <= 0.05
 
 
 @pytest.mark.parametrize("rows", [3, 4, 7])

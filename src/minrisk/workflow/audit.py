@@ -213,10 +213,12 @@ def audit(
     features: Sequence[str] | None = None,
     text: Sequence[str] = (),
     keep: Sequence[str] = (),
+    copies: bool = True,
 ) -> Problem:
     """Sort out a table's columns. `y` and `group` name columns, or give a value for each row.
 
     The columns in `keep` are taken as they are. With `group=False`, every row stands alone.
+    With `copies=False`, like rows do not join their groups, since pixels repeat by chance.
     """
     notes: list[str] = []
     cells = Cells.of(table)
@@ -256,7 +258,7 @@ def audit(
             f"The rows come in {units.max() + 1:,} tight clumps, like repeated measurements of "
             "specimens; each clump is held out together."
         )
-    if may_group and (merged := with_copies(X, units)) is not units:
+    if may_group and copies and (merged := with_copies(X, units)) is not units:
         units = merged
         notes.append("Some rows are copies of others; copies are held out together.")
     notes += [_TO_UNGROUP] * (groups is None and units is not None)

@@ -112,7 +112,9 @@ def _mixed(columns: Columns) -> Classifier:
 def _families(
     columns: Columns, rows: int, width: int
 ) -> dict[str, tuple[Classifier, list[dict[str, Any]]]]:
-    metrics = [{"metric": metric} for metric in METRICS]
+    metrics = [
+        {"metric": metric} for metric in METRICS if metric != "mahalanobis" or width < 10 * rows
+    ]
     neighbors = [{"n_neighbors": k} | metric for k in (9, 5, 3, 1) for metric in metrics]
     blends = [(1.0, 0.1), (1.0, 0.5), (0.5, 0.0), (0.5, 0.1), (0.1, 0.02), (0.0, 0.2)]
     potentials = [

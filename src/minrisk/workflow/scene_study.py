@@ -85,7 +85,7 @@ def study_scene(
         numbered = {str(j + 1): name for j, name in enumerate(pixels.names)}
         for role, bands in ("features", features or pixels.names), ("ignore", ignore):
             options[role] = [numbered.get(str(band), str(band)) for band in bands]
-        options = dict[str, Any](quick=True, group="region") | options
+        options = dict[str, Any](quick=True, copies=False, group="region") | options
         found = study(marked.table, "class", **options)
         codes = marked.codes(found.rule.classes_)
         rule = SceneRule(**_parts(found.rule), pixels=pixels, codes=codes)

@@ -11,7 +11,7 @@ from minrisk.cli.options.learning import ValidationOptions
 from minrisk.cli.options.objects import ObjectOptions
 from minrisk.cli.options.policy import PolicyOptions
 from minrisk.cli.options.scale import ScaleOptions
-from minrisk.cli.options.scenes import MapOptions, RegionOptions
+from minrisk.cli.options.scenes import MapOptions, MarkOptions, RegionOptions
 from minrisk.cli.options.table import TableOptions
 
 
@@ -44,7 +44,7 @@ class Apply(ScaleOptions, MapOptions, TableOptions, RuleOptions):
 
 
 @dataclass(kw_only=True)
-class Test(ScaleOptions, TableOptions, RuleOptions):
+class Test(ScaleOptions, MarkOptions, TableOptions, RuleOptions):
     """Measure a rule's error and cost on a labelled table."""
 
     label: Label = None
