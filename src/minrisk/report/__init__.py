@@ -1,0 +1,1 @@
+"""Reports and notebook displays: templates, and no mathematics."""
