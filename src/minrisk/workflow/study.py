@@ -2,46 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from minrisk.classifiers.base import Classifier
-from minrisk.core.arrays import Data, Floats
+from minrisk.core.arrays import Data
 from minrisk.core.errors import InputError, listed, require_count
-from minrisk.core.inputs import Sample
-from minrisk.decision.calibration import Calibration
 from minrisk.decision.policy import Policy
 from minrisk.decision.terms import Terms
-from minrisk.densities.novelty import Novelty
 from minrisk.evaluation.assessment import Assessment
-from minrisk.evaluation.average import Average, fitted_to
-from minrisk.evaluation.foreign import own_priors
 from minrisk.evaluation.intervals import Interval
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.evaluation.scores import HeldOut
-from minrisk.evaluation.selection import averaged, choose
 from minrisk.workflow.audit import Problem, audit
 from minrisk.workflow.candidates import Candidate, candidates, entered
 from minrisk.workflow.contest import finalists, standings
 from minrisk.workflow.narrowing import Narrowing
 from minrisk.workflow.plan import Plan, make_plan
 from minrisk.workflow.rule import Rule
-from minrisk.workflow.trials import Trial, run_trials
-
-_TEAM = 3
-_TIE = 0.5  # standard errors that a formula may trail by, and win
-_QUICK_TIE = 2.0
-
-
-class Simple(NamedTuple):
-    """The best rule that can be written as a formula, fitted to all the rows."""
-
-    name: str
-    method: str
-    classifier: Any
+from minrisk.workflow.trials import run_trials
+from minrisk.workflow.winner import Simple, crown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,6 +99,7 @@ def study(
     ignore: Sequence[str] = (),
     features: Sequence[str] | None = None,
     text: Sequence[str] = (),
+    keep: Sequence[str] = (),
     method: str | None = None,
     settings: Mapping[str, Any] | None = None,
     classifiers: Any = (),
@@ -126,7 +109,7 @@ def study(
     random_state: int = 0,
     quick: bool = False,
     most_kept: int | None = None,
-    **roles: Any,
+    copies: bool = True,
 ) -> Study:
     """Compare classifiers on the same folds, and refit the best, or an average of the best.
 
@@ -137,11 +120,13 @@ def study(
     y : column name or (n,) labels
         By default, the column named class or label.
     group : column name or (n,) names, optional
-        Rows of one group are held out together.
+        Rows of one group are held out together. With False, every row stands alone.
     ignore, features : column names, optional
         Columns to leave out, or the only ones to use.
     text : column names, optional
         Columns of categories, even if they look like numbers.
+    keep : column names, optional
+        Columns to use even if they look like identifiers.
     method : str, optional
         One family, such as "linear", "knn" or "potential". By default the main ones are compared.
     settings : {parameter: value}, optional
@@ -159,6 +144,8 @@ def study(
         Let a formula win unless it is clearly worse, because it is the quickest to apply.
     most_kept : int, optional
         A lower limit than the usual on the rows of methods that keep them, to save memory.
+    copies : bool
+        Whether copies of a row are held out together.
 
     Examples
     --------
@@ -169,7 +156,7 @@ def study(
     """
     if not isinstance(policy, Policy | None):
         raise InputError(f"policy must be a minrisk.Policy, not {policy!r}.")
-    problem, policy = audit(table, y, group, ignore, features, text, **roles), policy or Policy()
+    problem, policy = audit(table, y, group, ignore, features, text, keep, copies=copies), policy or Policy()
     sample, n = problem.sample, len(problem.sample.X)
     Terms.of(policy, sample.classes, sample.class_weights / n)  # fail before the work
     narrowing = Narrowing.of(problem, max_features)
@@ -194,50 +181,21 @@ def study(
         problem = narrowing.narrowed()
         plan, sample = replace(plan, sample=problem.sample), problem.sample
 
-    novelty, rows = Novelty.of(sample), trials[0].scores.rows
-    distances = novelty.left_out(sample.X[rows], sample.units[rows])
-    raw = [replace(trial.scores, novelty=distances) for trial in trials]
-    fits = [scores.calibration() for scores in raw]
-    scored = [scores.calibrated(fit) for scores, fit in zip(raw, fits, strict=True)]
-    choice = choose(
-        scored,
-        policy,
-        np.array([entry.is_formula for entry in entries]),
-        random_state,
-        team_size=1 if method else _TEAM,
-        tolerance=_QUICK_TIE if quick else _TIE,
+    outcome = crown(entries, trials, plan, policy, random_state, is_open=not method, quick=quick)
+    winner, choice = outcome.winner, outcome.choice
+    model = MinimumRisk(
+        clone(outcome.fitted), policy, calibrate=True, cv=cv, random_state=random_state
     )
-
-    team, blend = choice.winner, _blend([entries[place] for place in choice.average])
-    fitted, assumed = zip(*(_refit(entries[i], trials[i], plan) for i in team), strict=True)
-    winner, best, scores = entries[team[0]], fitted[0], raw[team[0]]
-    if len(team) > 1:
-        winner, scores = blend, averaged(scored, team)
-        best = clone(blend.classifier)._adopt(
-            list(fitted), assumed, [fits[i] for i in team], sample
-        )
-    elif not (isinstance(best, Classifier) and np.allclose(assumed[0], scores.priors)):
-        best = Average([winner.classifier])._adopt([best], assumed, [Calibration()], sample)
-    model = MinimumRisk(clone(best), policy, calibrate=True, cv=cv, random_state=random_state)
-    model._adopt(best, scores, novelty)
-
-    judged = [(entry, each.assess(policy)) for entry, each in zip(entries, scored, strict=True)]
-    if len(choice.average) > 1:
-        judged.append((blend, averaged(scored, choice.average).calibrated().assess(policy)))
-    simple = None
-    if choice.formula is not None:
-        entry = entries[choice.formula]
-        formula = fitted[0] if entry is winner else fitted_to(entry.classifier, sample)
-        simple = Simple(entry.name, entry.method, formula)
+    model._adopt(outcome.fitted, outcome.scores, outcome.novelty)
     names = problem.columns, problem.label, problem.group, winner.method, winner.name
-    calibrated = scores.calibrated(model.calibration_)
+    calibrated = outcome.scores.calibrated(model.calibration_)
     return Study(
         Rule(model, *names, n, choice.error, choice.cost),
-        standings(judged, winner, [entry for entry in everyone if entry not in entries]),
+        standings(outcome.judged, winner, [entry for entry in everyone if entry not in entries]),
         calibrated,
         calibrated.assess(policy),
-        [*problem.notes, *_notes(plan, len(rows), [entries[place] for place in team])],
-        simple,
+        [*problem.notes, *_notes(plan, len(calibrated), [entries[i] for i in choice.winner])],
+        outcome.simple,
         narrowing.stability if narrowing else None,
         problem,
         cv,
@@ -252,22 +210,6 @@ def _entries(
     largest_group = int(np.bincount(sample.units).max())
     fewest = max(1, (len(sample.X) - largest_group) // 2)  # that any split trains on
     return candidates(method, settings, problem.columns, fewest, narrowing and narrowing.count)
-
-
-def _blend(members: list[Candidate]) -> Candidate:
-    title = f"average of {'; '.join(member.name for member in members)}"
-    return Candidate("average", Average([member.classifier for member in members]), {}, title=title)
-
-
-def _refit(entry: Candidate, trial: Trial, plan: Plan) -> tuple[Any, Floats]:
-    """The candidate fitted to all the rows that it can take, and the priors that it assumes."""
-    rows = plan.subsample(entry.most_rows)
-    sample: Sample = plan.sample if rows is None else plan.sample[rows]
-    if trial.fit is None:
-        fitted = fitted_to(entry.classifier, sample)
-    else:
-        fitted = clone(entry.classifier)._learn_as(trial.fit, sample)
-    return fitted, own_priors(fitted, sample.classes, sample.codes)
 
 
 def _notes(plan: Plan, judged: int, members: list[Candidate]) -> list[str]:
