@@ -8,7 +8,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from minrisk.core.arrays import Data, Floats, Integers, Labels, Numbers
 from minrisk.core.blocks import fill_blocks
-from minrisk.core.inputs import Sample, check_rows
+from minrisk.core.inputs import Sample, check_rows, require_labels
+from minrisk.core.labels import as_labels
+from minrisk.core.lazy import averaged, lazily
+from minrisk.core.sources import is_partitioned
 from minrisk.kernels.posteriors import most_probable, normalise
 
 
@@ -17,7 +20,22 @@ def contrast(values: Floats) -> Floats:
     return values[1:] - values[:1] if len(values) == 2 else values
 
 
-class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class Scored(ClassifierMixin):  # type: ignore[misc]
+    """A classifier whose accuracy is counted where the rows are."""
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The share of the rows that are classified rightly."""
+        if not is_partitioned(X):
+            return float(super().score(X, y, sample_weight))
+        return averaged(self, _is_right, X, y, sample_weight)
+
+
+def _is_right(classifier: Any, X: Data, y: Data) -> Any:
+    require_labels(classifier, y)
+    return classifier.predict(X) == as_labels(y)
+
+
+class Classifier(Scored, BaseEstimator, ABC):  # type: ignore[misc]
     """A classifier whose log posterior is `_evidence` plus `_log_priors`, normalised.
 
     Attributes
@@ -61,6 +79,7 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         """The same rule, with the posteriors that are best to calibrate."""
         return self
 
+    @lazily
     def predict(self, X: Data) -> Labels:
         """The most probable class of each row, (n,)."""
         rows = check_rows(self, X)
@@ -74,10 +93,12 @@ class Classifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         fill_blocks(work, rows, predicted, size=self._block_size(len(rows)))
         return predicted
 
+    @lazily
     def predict_proba(self, X: Data) -> Floats:
         """Posteriors, (n, K), in the order of `classes_`."""
         return self._posteriors(check_rows(self, X), logs=False)
 
+    @lazily
     def predict_log_proba(self, X: Data) -> Floats:
         """Log posteriors, (n, K), exact even where the posterior underflows."""
         return self._posteriors(check_rows(self, X), logs=True)

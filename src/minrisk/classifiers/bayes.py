@@ -18,6 +18,7 @@ from minrisk.core.inputs import (
     require_fitted,
     require_labels,
 )
+from minrisk.core.lazy import lazily
 from minrisk.core.scattered import Rows, check_training
 from minrisk.decision.bayes import Priors, resolve_priors
 from minrisk.densities.base import Density
@@ -123,6 +124,7 @@ class BayesClassifier(Classifier):
     def _block_size(self, rows: int) -> int:
         return self.density_._block_size(rows)
 
+    @lazily
     def decision_function(self, X: Data) -> Floats:
         """Discriminants (n, K): log P(k) p(x | k), up to a term that all classes share.
 

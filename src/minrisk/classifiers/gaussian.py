@@ -9,6 +9,7 @@ from minrisk.classifiers.base import contrast
 from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.core.arrays import Data, Floats, Labels
 from minrisk.core.inputs import check_rows, require_fitted
+from minrisk.core.lazy import lazily
 from minrisk.decision.bayes import Priors, keys_by_class
 from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.unlabelled import learn_unlabelled
@@ -38,6 +39,7 @@ class GaussianClassifier(BayesClassifier):
         learn_unlabelled(self.density_, rows, None if self.priors is None else self.priors_)
         return self._adopt(self.density_)
 
+    @lazily
     def mahalanobis(self, X: Data) -> Floats:
         """The squared Mahalanobis distance to each class's mean, (n, K)."""
         rows = check_rows(self, X)

@@ -13,6 +13,7 @@ from minrisk.core.arrays import Data, Floats, Integers, log
 from minrisk.core.blocks import fill_blocks
 from minrisk.core.errors import InputError, require_choice
 from minrisk.core.inputs import Sample, check_rows, check_sample, require_fitted, require_labels
+from minrisk.core.lazy import lazily
 from minrisk.decision.bayes import Priors, resolve_priors
 from minrisk.densities.neighborhood import Neighborhood
 from minrisk.geometry.neighbors import Shortlist
@@ -143,6 +144,7 @@ class KNearestNeighbors(Classifier):
         rows = found.rows if self.support_ is None else self.support_[found.rows]
         return (np.sqrt(found.squared_distances), rows) if return_distance else rows
 
+    @lazily
     def predict_proba(self, X: Data) -> Floats:
         """The shares of the vote, (n, K), in the order of `classes_`."""
         rows = check_rows(self, X)

@@ -18,7 +18,11 @@ from minrisk.core.arrays import Data, Floats, Integers, Numbers
 from minrisk.core.blocks import block_size, fill_blocks, map_blocks
 from minrisk.core.errors import CellError, InputError, require_choice, require_count
 from minrisk.core.inputs import LARGEST, check_rows, check_weights, incomplete_rows
-from minrisk.geometry.kmeans import Partition, Points, lloyd_step, nearest_centres
+from minrisk.core.lazy import lazily, summed
+from minrisk.core.scattered import Scattered
+from minrisk.core.sources import as_source, is_dask, is_partitioned, not_distributed
+from minrisk.geometry.kmeans import Partition, Points, PointSet, lloyd_step, nearest_centres
+from minrisk.geometry.scattered import ScatteredPoints
 from minrisk.kernels.forms import diagonal_forms
 from minrisk.kernels.products import as_panels
 
@@ -62,7 +66,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     ----------
     cluster_centers_ : (K, d) array
     labels_ : (n,) array
-        What `predict` gives for the training rows.
+        What `predict` gives for the training rows: lazy for Dask's, and empty for a `Source`.
     inertia_ : float
         The weighted sum of their squared distances to their centres.
     n_iter_ : int
@@ -74,7 +78,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     (array([ 1., 11.]), array([0, 0, 1, 1]), 4.0)
     """
 
-    _stored = "cluster_centers_", "labels_", "inertia_", "n_iter_"
+    _stored = "cluster_centers_", "_saved_labels", "inertia_", "n_iter_"
     cluster_centers_: Floats
     labels_: Integers
     inertia_: float
@@ -105,6 +109,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
+    @property
+    def _saved_labels(self) -> Integers:
+        """Those of rows on a cluster stay there."""
+        return np.empty(0, np.int64) if is_dask(self.labels_) else self.labels_
+
+    @_saved_labels.setter
+    def _saved_labels(self, labels: Integers) -> None:
+        self.labels_ = labels
+
+    def _points(self, X: Data, sample_weight: Data) -> PointSet:
+        if not is_partitioned(X):
+            require_complete(rows := check_rows(self, X, reset=True))
+            return Points(rows, check_weights(sample_weight, len(rows)))
+        if self.algorithm == "transfer":
+            raise not_distributed("Moving one row at a time", "Use algorithm='swap' or 'lloyd'.")
+        scattered = Scattered.of(self, as_source(X, None, sample_weight), labelled=False)
+        scattered.total(lambda sample: require_complete(sample.X))
+        return ScatteredPoints(scattered)
+
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Cluster rows (n, d). A weight counts as copies of its row."""
         count = require_count("n_clusters", self.n_clusters)
@@ -113,11 +136,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         require_choice("algorithm", self.algorithm, ("swap", "lloyd", "transfer"))
         if not isinstance(self.tol, Real) or not 0 <= self.tol < np.inf:
             raise InputError(f"tol must be a number from 0, not {self.tol!r}.")
-        rows = check_rows(self, X, reset=True)
-        if len(rows) < count:
-            raise InputError(f"{count} clusters need as many rows, but n_samples={len(rows)}.")
-        require_complete(rows)
-        points = Points(rows, check_weights(sample_weight, len(rows)))
+        points = self._points(X, sample_weight)
+        if (n := points.shape[0]) < count:
+            raise InputError(f"{count} clusters need as many rows, but n_samples={n}.")
         rng = np.random.default_rng(self.random_state)
         best = min((self._run(points, rng) for _ in range(starts)), key=lambda run: run.error)
         if not (is_used := best.weight > 0).all():
@@ -126,29 +147,34 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             best = points.partition(best.centres[is_used])
         self.cluster_centers_, self.labels_ = best.centres, best.labels
         self.inertia_, self.n_iter_ = best.error, best.steps
+        if is_partitioned(X):
+            self.labels_ = np.empty(0, np.int64)
+            self.labels_ = self.predict(X) if is_dask(X) else self.labels_
         return self
 
-    def _run(self, points: Points, rng: np.random.Generator) -> Partition:
+    def _run(self, points: PointSet, rng: np.random.Generator) -> Partition:
         limits = int(self.max_iter), float(self.tol)
         if self.algorithm == "lloyd":
             return points.lloyd(self._start(points, rng), *limits)
         if self.algorithm == "transfer":
-            return transferred(points, points.lloyd(self._start(points, rng), 0), limits[0])
+            return transferred(points.whole(), points.lloyd(self._start(points, rng), 0), limits[0])
         sample = points.summary(self.n_clusters, rng)
         return points.lloyd(search(sample, self._start(sample, rng), rng).centres, *limits)
 
-    def _start(self, points: Points, rng: np.random.Generator) -> Floats:
-        shape = self.n_clusters, points.X.shape[1]
+    def _start(self, points: PointSet, rng: np.random.Generator) -> Floats:
+        shape = self.n_clusters, points.shape[1]
         if isinstance(self.init, str):
             require_choice("init", self.init, ("k-means++", "random"))
             if self.init == "k-means++":
                 return points.seed(self.n_clusters, rng)
-            return points.X[rng.choice(len(points.X), shape[0], replace=len(points.X) < shape[0])]
+            n = points.shape[0]
+            return points.take(rng.choice(n, shape[0], replace=n < shape[0]))[0]
         centres = np.array(self.init, np.float64, order="C")
         if centres.shape != shape or not (np.abs(centres) <= LARGEST).all():
             raise InputError(f"init must be finite centres of shape {shape}, not {centres.shape}.")
         return centres
 
+    @lazily
     def predict(self, X: Data) -> Integers:
         """The nearest centre of each row, (n,). A tie goes to the first."""
         rows, centres = check_rows(self, X), self.cluster_centers_
@@ -164,10 +190,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the squared error of the rows."""
-        require_complete(rows := check_rows(self, X))
-        weights = check_weights(sample_weight, len(rows))
-        return -lloyd_step(self.cluster_centers_, rows, weights).error
+        return -float(summed(self, KMeans._error, X, None, sample_weight))
 
+    def _error(self, X: Data, y: None, weights: Floats | None) -> float:
+        require_complete(rows := check_rows(self, X))
+        return lloyd_step(self.cluster_centers_, rows, weights).error
+
+    @lazily
     def transform(self, X: Data) -> Floats:
         """The distance from each row to each centre, (n, K)."""
         rows, centres = check_rows(self, X), self.cluster_centers_

@@ -135,7 +135,12 @@ def by_rows(X: Data) -> Data:
 
 
 def partitions(X: Data) -> list[Any]:
-    return list(X.to_delayed().ravel() if isinstance(X, da.Array) else X.to_delayed())
+    return list(X.to_delayed().ravel() if isinstance(X, da.Array) else _unfused(X))
+
+
+def _unfused(frame: Data) -> Any:
+    """Optimising would join small files, and more of them for y than for X."""
+    return frame.simplify().to_delayed(optimize_graph=False)
 
 
 def _beside(X: Data, count: int, values: Data) -> list[Any]:

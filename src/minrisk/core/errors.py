@@ -1,6 +1,6 @@
 """The errors that a user can mend, and the wording that they share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 
 
@@ -17,6 +17,11 @@ class CellError(InputError):
 
     def __str__(self) -> str:
         return self.at(f"row {self.row + 1}")
+
+    def named(self, names: Sequence[str], rows_before: int = 0) -> "CellError":
+        """With its column's name, if there are names, and its row in a longer table."""
+        column = names[self.column] if names and isinstance(self.column, int) else self.column
+        return CellError(rows_before + self.row, column, self.problem)
 
     def at(self, place: str) -> str:
         """The message, with the row described by the caller, such as by its line in a file."""

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from minrisk.core.arrays import Data, Flags, Floats, Integers, Labels, Numbers, as_floats
 from minrisk.core.errors import CellError, InputError
+from minrisk.core.folds import stratified_subset
 from minrisk.core.labels import encode, encode_groups
 from minrisk.core.sources import require_in_memory
 from minrisk.core.text import Levels, code_text
@@ -61,6 +62,12 @@ class Sample:
     def total(self, work: Callable[[Any], T]) -> T:
         """The sum of `work` over the partitions, of which rows in memory have one."""
         return work(self)
+
+    def changed(self, change: Callable[[Any], Self], **fields: Any) -> Self:
+        return change(self)
+
+    def subsample(self, size: int, seed: Any = 0) -> Self:
+        return self[stratified_subset(self.codes, size, seed)]
 
     def whole(self) -> Self:
         return self
@@ -191,6 +198,10 @@ def check_batch(
         raise InputError("`classes` is not the same as on the first call to partial_fit.")
     known = estimator.classes_ if more else known
     return check_sample(estimator, X, y, sample_weight, classes=known, reset=not more)
+
+
+def require_squarable(sample: Sample) -> None:
+    incomplete_rows(sample.X, LARGEST)
 
 
 def incomplete_rows(X: Numbers, largest: float = sys.float_info.max) -> Flags:

@@ -27,7 +27,7 @@ from minrisk.core.sources import Part, Source, Sums, as_source, is_partitioned, 
 from minrisk.core.text import Levels
 
 T = TypeVar("T")
-_MOST_GATHERED = 2**24  # cells
+_MOST_GATHERED = 2**26  # cells
 
 
 class Place(NamedTuple):
@@ -129,11 +129,10 @@ class Scattered:
             if len(part.X) != len(place.rows):
                 raise InputError(_UNEVEN)
             try:
-                return work(prepare(part, place), place) if place.rows else None
+                sample = prepare(part, place) if place.rows else None
+                return work(sample, place) if sample and len(sample.X) else None
             except CellError as error:
-                column = names[error.column] if names and isinstance(error.column, int) else None
-                row = place.rows.start + error.row
-                raise CellError(row, column or error.column, error.problem) from None
+                raise error.named(names, place.rows.start) from None
 
         return self.source.total(run, self.places)
 

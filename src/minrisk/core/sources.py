@@ -10,6 +10,7 @@ from minrisk.core.errors import InputError
 from minrisk.core.progress import steps
 
 T = TypeVar("T")
+_SAMPLE = "Give it a sample that fits in memory."
 PASS = "partitions"  # the name under which a pass reports its progress
 
 
@@ -98,11 +99,11 @@ def as_source(X: Data, y: Data = None, weights: Data = None) -> Source:
     return source
 
 
-def not_distributed(what: str, remedy: str = "Give it a sample that fits in memory.") -> InputError:
+def not_distributed(what: str, remedy: str = _SAMPLE) -> InputError:
     return InputError(f"{what} cannot be distributed over partitions. {remedy}")
 
 
-def require_in_memory(X: Data, what: str) -> None:
+def require_in_memory(X: Data, what: str, remedy: str = _SAMPLE) -> None:
     """Refuse partitions, which a conversion to an array would quietly collect."""
     if is_partitioned(X):
-        raise not_distributed(what)
+        raise not_distributed(what, remedy)

@@ -14,6 +14,7 @@ from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import CellError
 from minrisk.core.inputs import Sample, check_batch, check_rows, require_fitted
 from minrisk.core.labels import places_of
+from minrisk.core.lazy import averaged, lazily
 from minrisk.core.scattered import Rows, Scattered, check_training
 from minrisk.core.sources import not_distributed
 from minrisk.core.text import Levels
@@ -91,8 +92,8 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
             del self.class_weights_
             if more:
                 self.class_weights_ = earlier
-            if isinstance(error, CellError) and isinstance(error.column, int) and sample.names:
-                raise CellError(error.row, sample.names[error.column], error.problem) from None
+            if isinstance(error, CellError):
+                raise error.named(sample.names) from None
             raise
         return self
 
@@ -125,10 +126,12 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         fill_blocks(lambda block, part: np.copyto(part, work(block)), rows, out, size=size)
         return out
 
+    @lazily
     def log_density(self, X: Data) -> Floats:
         """log p(x | class), (n, K), in the order of `classes_`."""
         return self._fill(self._log_density, check_rows(self, X))
 
+    @lazily
     def score_samples(self, X: Data) -> Floats:
         """log p(x), (n,), with the classes mixed in their training shares."""
         joint = self.log_density(X) + log(self.class_weights_ / self.class_weights_.sum())
@@ -136,7 +139,7 @@ class Density(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def score(self, X: Data, y: Data = None) -> float:
         """The mean of log p(x)."""
-        return float(self.score_samples(X).mean())
+        return averaged(self, lambda density, rows, _: density.score_samples(rows), X)
 
     @available_if(lambda self: hasattr(self, "_draw"))  # type: ignore[untyped-decorator]
     def sample(self, n_samples: int = 1, label: Any = None, random_state: Any = None) -> Numbers:

@@ -19,6 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 from minrisk.core.arrays import Flags, Floats, as_floats, log
 from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.inputs import Sample
+from minrisk.core.scattered import Rows, Scattered
 from minrisk.decision.bayes import posteriors
 from minrisk.kernels.mixtures import share_out
 
@@ -119,8 +120,10 @@ def expect(model: Model, rows: Sample) -> Expectation:
     return Expectation(log_likelihood, model.summarise(block, shares))
 
 
-def sweep(rows: Sample, model: Model) -> Expectation:
-    """The E step on rows in memory."""
+def sweep(rows: Rows, model: Model) -> Expectation:
+    """The E step on all the rows."""
+    if isinstance(rows, Scattered):
+        return rows.total(lambda sample: sweep(sample, model))
     n, d = rows.X.shape
     size = max(1024, block_size(3 * (d + len(model.weights))))
     if n <= size:

@@ -11,6 +11,8 @@ from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.errors import CellError, InputError
 from minrisk.core.inputs import LARGEST, Sample, copies_per_weight, incomplete_rows
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows, Scattered
+from minrisk.core.sources import Sums, add_up
 from minrisk.densities.base import Density
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.subspace import reciprocal
@@ -79,17 +81,28 @@ class ExponentialFamily(Density):
         tags.input_tags.positive_only, tags.input_tags.categorical = True, self._support.whole
         return tags
 
-    def _learn(self, sample: Sample) -> None:
-        classes, d = len(sample.classes), sample.X.shape[1]
+    def _learn(self, sample: Rows) -> None:
+        classes, d = len(sample.classes), sample.shape[1]
         m = self._statistics(np.full((1, 1), self._support.typical)).size
         self.counts_, self.sums_ = np.zeros((classes, d)), np.zeros((m, classes, d))
         self.n_samples_seen_ = 0
         self._update(sample)
 
-    def _update(self, sample: Sample) -> None:
+    def _learn_scattered(self, rows: Scattered) -> None:
+        self._learn(rows)
+
+    def _update(self, sample: Rows) -> None:
+        (classes, d), (counts, sums) = self.counts_.shape, sample.total(self._sums)
+        self.counts_ = self.counts_ + counts
+        self.sums_ = self.sums_ + sums.reshape(classes, -1, d).transpose(1, 0, 2)
+        self.n_samples_seen_ += sample.count
+        self._natural()  # refuses a bad parameter now
+
+    def _sums(self, sample: Sample) -> Any:
+        """The weight of the cells seen, (K, d or 1), and the sums of the statistics, (K, m d)."""
         (classes, d), support = self.counts_.shape, self._support
 
-        def of_block(rows: slice) -> tuple[Floats, Floats]:
+        def of_block(rows: slice) -> Sums:
             part = sample[rows]
 
             def total(values: Floats) -> Floats:
@@ -97,18 +110,12 @@ class ExponentialFamily(Density):
                 return moments.mean * moments.weight[:, None]
 
             if support.holds(block := as_floats(part.X)):
-                return part.class_weights[:, None], total(self._statistics(block))
+                return Sums((part.class_weights[:, None], total(self._statistics(block))))
             self._refuse_outsiders(block)
             is_present = ~np.isnan(block)
-            return total(is_present * 1.0), total(self._present_statistics(block, is_present))
+            return Sums(map(total, (is_present * 1.0, self._present_statistics(block, is_present))))
 
-        counts, sums = self.counts_.copy(), self.sums_.copy()
-        for more_counts, more_sums in map_blocks(of_block, len(sample.X), block_size(d)):
-            counts += more_counts
-            sums += more_sums.reshape(classes, -1, d).transpose(1, 0, 2)
-        self.counts_, self.sums_ = counts, sums
-        self.n_samples_seen_ += sample.count
-        self._natural()  # refuses a bad parameter now
+        return add_up(map_blocks(of_block, max(1, len(sample.X)), block_size(d)))
 
     def _refuse_outsiders(self, block: Floats) -> None:
         incomplete_rows(block, LARGEST)

@@ -8,8 +8,9 @@ from scipy.special import betaln, digamma, gammaln, polygamma, xlogy
 
 from minrisk.core.arrays import Floats, as_floats
 from minrisk.core.errors import CellError, InputError, require_positive
-from minrisk.core.inputs import LARGEST, Sample, incomplete_rows
+from minrisk.core.inputs import require_squarable
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows
 from minrisk.densities.family import ExponentialFamily, Support
 from minrisk.densities.missing import independent_moments
 from minrisk.geometry.subspace import reciprocal, without_rounding
@@ -148,10 +149,11 @@ class Gamma(_PowerGamma):
     def _statistics(self, block: Floats) -> Floats:
         return np.hstack([block, np.log(block)])
 
-    def _update(self, sample: Sample) -> None:
+    def _update(self, sample: Rows) -> None:
         """The shape comes from log mean - mean log, which cannot resolve a very narrow spread."""
-        incomplete_rows(sample.X, LARGEST)
-        empty = Moments.of(sample.X[:0], n_groups=len(sample.classes), diagonal=True)
+        none = np.empty((0, sample.shape[1]))
+        sample.total(require_squarable)
+        empty = Moments.of(none, n_groups=len(sample.classes), diagonal=True)
         moments = independent_moments(empty, sample, 0.0)
         variances = without_rounding(
             moments.scatter * reciprocal(moments.weight)[:, None], moments.mean

@@ -14,16 +14,16 @@ from minrisk.core.arrays import Data, Floats, Integers, Labels, Numbers, log
 from minrisk.core.blocks import algebra_of_order, block_size, fill_blocks
 from minrisk.core.errors import CellError, InputError, require_choice, require_count
 from minrisk.core.inputs import (
-    LARGEST,
     Sample,
     check_rows,
-    check_sample,
-    check_weights,
     copies_per_weight,
-    incomplete_rows,
     require_fitted,
+    require_squarable,
 )
 from minrisk.core.labels import as_labels, encode
+from minrisk.core.lazy import lazily, summed
+from minrisk.core.scattered import Rows, Scattered, check_training
+from minrisk.core.sources import Sums, is_partitioned, not_distributed
 from minrisk.densities.em import Ascent, Family, mixed, sweep, warn_if_unfinished
 from minrisk.densities.normal import given
 from minrisk.densities.restarts import Search, subsample
@@ -51,6 +51,25 @@ def _partly_encoded(labels: Data, rows: int) -> tuple[Labels, Integers]:
         is_known = (values == values) & (values != -1)
     classes, codes[is_known] = encode(values[is_known])
     return classes, codes
+
+
+def _for_em(sample: Sample, labels: Data, copies: float) -> Sample:
+    """The rows that have weight, with any labels, and with weights that count rows."""
+    classes, codes = _partly_encoded(labels, len(sample.X))
+    sample = replace(sample, codes=codes, classes=classes)
+    if sample.weights is None:
+        return sample
+    sample = replace(sample, weights=sample.weights * copies)
+    return sample if sample.count == len(sample.X) else sample[sample.row_weights > 0]
+
+
+def _weighted_scores(model: Any, X: Data, y: None, weights: Floats | None) -> Sums:
+    """Their sum, their weight and their number."""
+    scores = model.score_samples(X)
+    if weights is None:
+        return Sums((scores.sum(), len(scores), len(scores)))
+    scores, weights = scores[weights > 0], weights[weights > 0]
+    return Sums((weights @ scores, weights.sum(), len(weights)))
 
 
 class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -91,7 +110,7 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
     n_features_in_: int
 
     @abstractmethod
-    def _learn(self, rows: Sample, some: Sample, random: np.random.Generator) -> None:
+    def _learn(self, rows: Rows, some: Sample, random: np.random.Generator) -> None:
         """Fit to checked rows, of which `some` are a subsample."""
 
     @abstractmethod
@@ -126,28 +145,27 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         `labels` gives the class of some rows, and -1, None or NaN for the others.
         """
         self.__dict__.pop("weights_", None)
-        rows = check_sample(self, X, None, sample_weight)
-        self.classes_, codes = _partly_encoded(labels, len(rows.X))
-        rows = replace(rows, codes=codes, classes=self.classes_)
+        if labels is not None and is_partitioned(X):
+            raise not_distributed("A mixture with labels")
+        rows = check_training(self, X, None, sample_weight, labelled=False)
         self._check_cells(rows)
-        if rows.weights is not None:
-            rows = replace(rows, weights=rows.weights * copies_per_weight(rows.weights, rows.count))
-            rows = rows if rows.count == len(rows.X) else rows[rows.row_weights > 0]
+        copies = copies_per_weight(rows.class_weights, rows.count)
+        rows = rows.changed(lambda sample: _for_em(sample, labels, copies))
+        self.classes_ = np.empty(0, np.int64) if isinstance(rows, Scattered) else rows.classes
         random = np.random.default_rng(self.random_state)
         with algebra_of_order(self.n_features_in_):
             self._learn(rows, subsample(rows, random), random)
         return self
 
-    def _check_cells(self, rows: Sample) -> None:
+    def _check_cells(self, rows: Rows) -> None:
         try:
-            incomplete_rows(rows.X, LARGEST)
+            rows.total(require_squarable)
         except CellError as error:
-            column = rows.names[int(error.column)] if rows.names else error.column
-            raise CellError(error.row, column, error.problem) from None
+            raise error.named(rows.names) from None
 
-    def _sizes(self, rows: Sample) -> range:
+    def _sizes(self, rows: Rows) -> range:
         """The numbers of components to try."""
-        least, n = max(1, len(rows.classes)), len(rows.X)
+        least, n = max(1, len(self.classes_)), rows.count
         if isinstance(self.n_components, str):
             require_choice("n_components, if not a number,", self.n_components, ["auto"])
             most = min(require_count("max_components", self.max_components), n // 2)
@@ -172,13 +190,13 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return weights
 
     def _search(
-        self, family: Family, rows: Sample, some: Sample, random: np.random.Generator
+        self, family: Family, rows: Rows, some: Sample, random: np.random.Generator
     ) -> Search:
         require_choice("algorithm", self.algorithm, ("auto", "em"))
         return Search(
             family,
             some,
-            None if len(some.X) == len(rows.X) else functools.partial(sweep, rows),
+            None if len(some.X) == rows.count else functools.partial(sweep, rows),
             random,
             None if self.n_init == "auto" else require_count("n_init", self.n_init),
             require_count("max_iter", self.max_iter),
@@ -205,6 +223,7 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         fill_blocks(lambda block, part: work(self._log_density(block), part), rows, out, size=size)
         return out
 
+    @lazily
     def predict(self, X: Data) -> Integers:
         """The most probable component of each row, (n,)."""
         rows, log_priors = check_rows(self, X), log(self.weights_)
@@ -217,6 +236,7 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
     ) -> Integers:
         return self.fit(X, y, sample_weight, labels).predict(X)
 
+    @lazily
     def predict_proba(self, X: Data) -> Floats:
         """P(component | x), (n, K)."""
         rows, log_priors = check_rows(self, X), log(self.weights_)
@@ -226,6 +246,7 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         )
         return out
 
+    @lazily
     def score_samples(self, X: Data) -> Floats:
         """log p(x), (n,), over the cells that each row has."""
         rows, log_priors = check_rows(self, X), log(self.weights_)
@@ -239,12 +260,9 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return log_likelihood / n
 
     def _log_likelihood(self, X: Data, sample_weight: Data) -> tuple[float, float]:
-        scores = self.score_samples(X)
-        if (weights := check_weights(sample_weight, len(scores))) is None:
-            return float(scores.sum()), len(scores)
-        scores, weights = scores[weights > 0], weights[weights > 0]
-        weights = weights * copies_per_weight(weights, len(weights))
-        return float(weights @ scores), float(weights.sum())
+        total, weight, count = summed(self, _weighted_scores, X, None, sample_weight)
+        copies = copies_per_weight(np.array(weight), count)
+        return float(total * copies), float(weight * copies)
 
     def bic(self, X: Data, sample_weight: Data = None) -> float:
         """The Bayesian information criterion, -2 log L + p log n. Lower is better."""

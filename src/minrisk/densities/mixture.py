@@ -1,6 +1,7 @@
 """Mixtures of normal densities, and of any exponential family."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils import get_tags
 from minrisk.core.arrays import Data, Floats, Integers, Numbers, as_floats
 from minrisk.core.errors import InputError, require_choice
 from minrisk.core.inputs import Sample, incomplete_rows
+from minrisk.core.scattered import Rows
 from minrisk.densities.base import Density
 from minrisk.densities.categorical import Categorical
 from minrisk.densities.em import MAX_ITER, TOL, Ascent
@@ -25,6 +27,10 @@ from minrisk.geometry.priors import known_shape
 from minrisk.geometry.shapes import DiagonalShape, FullShape, Shape
 
 _MOST_CELLS = 2**25  # in the components' covariance matrices
+
+
+def _with_columns(columns: Integers, sample: Sample) -> Sample:
+    return replace(sample, X=sample.X.take(columns, axis=1))
 
 
 class GaussianMixture(MixtureModel):
@@ -144,7 +150,7 @@ class GaussianMixture(MixtureModel):
             raise InputError("resolution must be 'auto', a number from 0, or one for each column.")
         return np.broadcast_to(steps, d)[self.columns_] ** 2 / 4
 
-    def _learn(self, rows: Sample, some: Sample, random: np.random.Generator) -> None:
+    def _learn(self, rows: Rows, some: Sample, random: np.random.Generator) -> None:
         require_choice("covariance_type", self.covariance_type, COVARIANCE_TYPES)
         sizes, d = self._sizes(rows), self.n_features_in_
         if not self._is_diagonal:
@@ -154,13 +160,14 @@ class GaussianMixture(MixtureModel):
             sizes = sizes[: _MOST_CELLS // (d * d) - sizes[0] + 1]
         known = self._given_spread("covariances", sizes[0])
         if known is None:
-            extent = Extent.of(rows, diagonal=self._is_diagonal)
+            extent = rows.total(partial(Extent.of, diagonal=self._is_diagonal))
             self.columns_, self.embedding_ = modelled_columns(extent, some.X)
         else:
             self.columns_ = np.arange(d)
             self.embedding_ = Affine(np.zeros(d), np.zeros((d, d * (known.ndim - 2))), np.zeros(d))
         if len(self.columns_) < d:
-            rows, some = (replace(part, X=self._select(part.X)) for part in (rows, some))
+            select = partial(_with_columns, self.columns_)
+            rows, some = rows.changed(select), select(some)
         ordered = np.sort(some.X, axis=0)
         centre, scale = centre_and_scale(ordered)
         if self.covariance_type == "spherical":
@@ -178,7 +185,7 @@ class GaussianMixture(MixtureModel):
         model: Any = self._climb(search, sizes, self._given_start(search, sizes[0])).model
         self.shape_ = model.shape
         named = self.means_init, self.weights, self.covariances
-        if all(value is None for value in named) and not len(rows.classes) and len(centre):
+        if all(value is None for value in named) and not len(self.classes_) and len(centre):
             self._reorder(np.lexsort(self.shape_.means.T[::-1]))
 
     def _given_start(self, search: Search, count: int) -> Ascent | None:
@@ -335,7 +342,7 @@ class Mixture(MixtureModel):
     def _takes_text(self) -> bool:
         return isinstance(self.density, Categorical)
 
-    def _check_cells(self, rows: Sample) -> None:
+    def _check_cells(self, rows: Rows) -> None:
         """Fitting the density to all the rows refuses what it cannot model."""
         is_table = isinstance(self.density, Categorical) and not self.density.joint
         if not is_table and not isinstance(self.density, ExponentialFamily):
@@ -343,15 +350,16 @@ class Mixture(MixtureModel):
                 "density must be of an exponential family with independent columns, such as "
                 "minrisk.densities.Poisson(). For normal components use GaussianMixture."
             )
-        as_one = replace(rows, codes=0 * rows.codes, classes=np.arange(1))
-        self.density_ = clone(self.density)._absorb(as_one)
+        self.density_ = clone(self.density)._absorb(rows)
 
-    def _learn(self, rows: Sample, some: Sample, random: np.random.Generator) -> None:
+    def _learn(self, rows: Rows, some: Sample, random: np.random.Generator) -> None:
         whole, sizes = self.density_, self._sizes(rows)
-        bases = whole._fill(
-            lambda block: whole._log_density(block) - whole._evidence(block), rows.X
-        )
-        base = rows.row_weights @ np.where(np.isfinite(bases[:, 0]), bases[:, 0], 0)
+
+        def base_of(sample: Sample) -> Any:
+            bases = whole._fill(lambda x: whole._log_density(x) - whole._evidence(x), sample.X)
+            return sample.row_weights @ np.where(np.isfinite(bases[:, 0]), bases[:, 0], 0)
+
+        base = rows.total(base_of)
         kind = TableComponents if self._takes_text else FamilyComponents
         family = kind(whole, float(base), self._given_weights("weights", sizes[0]))
         model: Any = self._climb(self._search(family, rows, some, random), sizes).model

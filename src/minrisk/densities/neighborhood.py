@@ -1,6 +1,6 @@
 """Training rows kept under a metric: what every method that keeps its samples stands on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import require_choice
 from minrisk.core.inputs import LARGEST, Sample, copies_per_weight, incomplete_rows
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows
 from minrisk.densities.gaussian import Gaussian
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.covariance import Recipe
@@ -32,7 +33,7 @@ class Scaling:
         return (block - self.centre) * self.factors
 
 
-def pooled_shape(sample: Sample, moments: Moments | None = None) -> FullShape:
+def pooled_shape(sample: Rows, moments: Moments | None = None) -> FullShape:
     """The within-class Gaussian of the rows; their full moments save a pass, if they are known."""
     if moments is None or moments.is_diagonal:
         shape = Gaussian(pooling=1.0)._absorb(sample).shape_
@@ -48,7 +49,25 @@ def overall_shape(
     X: Numbers, weights: Floats | None = None, moments: Moments | None = None
 ) -> FullShape:
     """One Gaussian for all rows. It sees no labels, since a row to classify has none."""
-    return pooled_shape(Sample(X, np.zeros(len(X), np.int64), np.zeros(1), weights), moments)
+    return pooled_shape(_as_one_class(X, weights), moments)
+
+
+def _as_one_class(X: Numbers, weights: Floats | None) -> Sample:
+    return Sample(X, np.zeros(len(X), np.int64), np.zeros(1), weights)
+
+
+def completed(rows: Rows) -> tuple[Rows, FullShape]:
+    """The rows with each gap at its conditional mean, and the Gaussian of all that gives those."""
+    one = {"classes": np.zeros(1), "class_weights": rows.class_weights.sum(keepdims=True)}
+    filler = pooled_shape(rows.changed(lambda s: _as_one_class(s.X, s.weights), **one))
+
+    def fill(sample: Sample) -> Sample:
+        gaps, X = incomplete_rows(sample.X, LARGEST), np.array(sample.X, np.float64, order="C")
+        if gaps.any():
+            X[gaps] = filler.complete(X[gaps], 0)[0]
+        return replace(sample, X=X)
+
+    return rows.changed(fill), filler
 
 
 def fit_metric(name: str, sample: Sample) -> Scaling | Affine | None:

@@ -10,6 +10,7 @@ from minrisk.core.arrays import Data, Floats, as_floats
 from minrisk.core.blocks import algebra_of_order
 from minrisk.core.errors import InputError
 from minrisk.core.inputs import LARGEST, Sample, check_rows, copies_per_weight, incomplete_rows
+from minrisk.core.lazy import lazily
 from minrisk.core.moments import Moments
 from minrisk.core.scattered import Rows, Scattered
 from minrisk.core.sources import Sums
@@ -50,6 +51,7 @@ class NormalFamily(Density):
     def covariances_(self) -> Floats:
         return np.array([self.shape_.covariance(k) for k in range(len(self.classes_))])
 
+    @lazily
     def mahalanobis(self, X: Data) -> Floats:
         """The squared Mahalanobis distance to each class's mean, (n, K)."""
         return self._fill(self._distances, check_rows(self, X))

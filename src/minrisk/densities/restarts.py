@@ -9,6 +9,7 @@ import numpy as np
 from minrisk.core.arrays import Floats, Integers, as_floats
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows, Scattered
 from minrisk.densities.em import Ascent, Family, Model, Sweep, sweep
 from minrisk.geometry.kmeans import Points
 
@@ -21,13 +22,17 @@ _SAME = 1e-10  # starts whose bounds are this close are one
 _ROUGH = 1e-6  # a gain for each row below which starts and sizes can be compared
 
 
-def subsample(rows: Sample, random: np.random.Generator) -> Sample:
+def subsample(rows: Rows, random: np.random.Generator) -> Sample:
     """The rows on which starts are compared: all if they are few, and any that have labels."""
-    if len(rows.X) <= _ROWS:
-        return replace(rows, X=as_floats(rows.X))
-    is_labelled = rows.codes >= 0
-    chance = np.where(is_labelled, _ROWS / max(is_labelled.sum(), 1), _ROWS / len(rows.X))
-    some = rows[np.flatnonzero(random.random(len(rows.X)) < chance)]
+    if rows.count <= _ROWS:
+        some = rows.whole()
+    elif isinstance(rows, Scattered):
+        share, draws = _ROWS / rows.count, rows.draws(random)
+        some = rows.gather(lambda part, place: draws(place)[: len(part.X)] < share)
+    else:
+        is_labelled = rows.codes >= 0
+        chance = np.where(is_labelled, _ROWS / max(is_labelled.sum(), 1), _ROWS / len(rows.X))
+        some = rows[np.flatnonzero(random.random(len(rows.X)) < chance)]
     return replace(some, X=as_floats(some.X))
 
 

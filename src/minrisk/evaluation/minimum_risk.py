@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import _safe_indexing, get_tags
 
-from minrisk.classifiers.base import Classifier
+from minrisk.classifiers.base import Classifier, Scored
 from minrisk.core.arrays import Data, Floats, Labels, Numbers
 from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import InputError
@@ -25,6 +25,8 @@ from minrisk.core.inputs import (
     require_labels,
 )
 from minrisk.core.labels import encode_groups
+from minrisk.core.lazy import lazily, lazily_as
+from minrisk.core.sources import require_in_memory
 from minrisk.decision.bayes import estimate_priors
 from minrisk.decision.calibration import Calibration
 from minrisk.decision.decision import Cause, Decision
@@ -38,7 +40,20 @@ from minrisk.evaluation.scores import HeldOut
 _NO_POLICY = Policy()
 
 
-class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+def as_columns(decision: Decision) -> dict[str, Any]:
+    """Decisions as columns whose types are the same in every partition."""
+    import pandas as pd
+
+    texts = {name: getattr(decision, name) for name in ("action", "status", "reason")}
+    return {
+        "predicted": decision.predicted,
+        **{name: pd.array(values.astype(object), "string") for name, values in texts.items()},
+        "risk": decision.risk,
+        **{f"p({c})": p for c, p in zip(decision.classes, decision.posteriors.T, strict=True)},
+    }
+
+
+class MinimumRisk(MetaEstimatorMixin, Scored, BaseEstimator):  # type: ignore[misc]
     """Takes the action of least expected loss, or says why it will not decide.
 
     Parameters
@@ -121,6 +136,7 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
             raise InputError(f"{self.classifier!r} gives no posteriors: it has no predict_proba.")
         is_ours = isinstance(self.classifier, Classifier)
         classifier = self.classifier._graded() if is_ours and self.calibrate else self.classifier
+        require_in_memory(X, "MinimumRisk.fit", "Fit the classifier, and use MinimumRisk.known.")
         require_labels(self, y)
         sample = check_sample(self, self._numbers(X), y)
         incomplete_rows(sample.X, LARGEST)
@@ -184,6 +200,7 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
         blanks = (nw.when(~nw.col(name).is_null()).then(nw.lit(0.0)).alias(name) for name in text)
         return frame.with_columns(*blanks).to_native() if text else X
 
+    @lazily_as(as_columns)
     def decide(self, X: Data) -> Decision:
         """The class, action, risk, status and posteriors of each row."""
         require_fitted(self)
@@ -226,16 +243,19 @@ class MinimumRisk(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: 
         if len(usable):
             out[usable] = log_posteriors(self.classifier_, _safe_indexing(X, usable))
 
+    @lazily
     def predict(self, X: Data) -> Labels:
         """The most probable class under the priors of use. Losses act only in `decide`."""
         return self.decide(X).predicted
 
+    @lazily
     def predict_proba(self, X: Data) -> Floats:
         """Calibrated posteriors under the priors of use, (n, K)."""
         return self.decide(X).posteriors
 
     def estimate_priors(self, X: Data) -> dict[Any, float]:
         """The class shares of an unlabelled batch, by EM, without its unknown and invalid rows."""
+        require_in_memory(X, "Estimating priors")
         decision = self.with_policy(replace(self._policy, priors=None)).decide(X)
         if not (is_usable := decision.status_codes <= 1).any():
             raise InputError("Every row is unknown or invalid, so no shares can be estimated.")

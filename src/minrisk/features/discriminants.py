@@ -15,6 +15,7 @@ from minrisk.core.blocks import algebra_of_order
 from minrisk.core.errors import InputError
 from minrisk.core.inputs import Sample, check_batch, require_fitted, require_labels
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import check_training
 from minrisk.features.projection import Projection, check_components, padded, signs
 from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.shapes import FullShape
@@ -38,7 +39,9 @@ class _Discriminants(Projection):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit to rows (n, d) and their labels. A weight counts as copies of its row."""
         self._forget()
-        return self.partial_fit(X, y, sample_weight=sample_weight)
+        rows = check_training(self, X, y, sample_weight)
+        self._absorb(rows).classes_ = rows.classes
+        return self
 
     def partial_fit(
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None

@@ -8,7 +8,10 @@ import numpy as np
 from minrisk.core.arrays import Data, Floats, as_floats
 from minrisk.core.errors import InputError
 from minrisk.core.inputs import Sample, as_matrix, require_fitted
+from minrisk.core.lazy import lazily
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import check_training
+from minrisk.core.sources import is_partitioned
 from minrisk.features.projection import Projection, check_components, padded, signs
 from minrisk.geometry.spectrum import principal_axes
 from minrisk.geometry.subspace import reciprocal, standardising_factors
@@ -64,6 +67,8 @@ class PCA(Projection):
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Fit to rows (n, d); `y` is ignored. A weight counts as copies of its row."""
         self._forget()
+        if is_partitioned(X):
+            return self._absorb(check_training(self, X, None, sample_weight, labelled=False))
         return self.partial_fit(X, sample_weight=sample_weight)
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
@@ -107,6 +112,7 @@ class PCA(Projection):
         self.score_scale_ = np.sqrt(self.explained_variance_) if self.whiten else np.ones(count)
         return as_floats(self.components_ * reciprocal(self.score_scale_)[:, None] / self.scale_)
 
+    @lazily
     def inverse_transform(self, X: Data) -> Floats:
         """The rows (n, d) within the components' span that have these coordinates (n, k)."""
         require_fitted(self)

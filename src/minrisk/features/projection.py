@@ -20,7 +20,9 @@ from minrisk.core.inputs import (
     copies_per_weight,
     incomplete_rows,
 )
+from minrisk.core.lazy import lazily
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows
 from minrisk.densities.missing import expected_moments
 from minrisk.densities.neighborhood import overall_shape
 from minrisk.densities.normal import _summarise
@@ -75,16 +77,17 @@ class Projection(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[
     def _estimate(self, moments: Moments, kept: Sample | None) -> Floats:
         """The weights (k, d) of the map, from moments and rows whose weights count rows."""
 
-    def _absorb(self, sample: Sample, *, more: bool = False) -> Self:
+    def _absorb(self, sample: Rows, *, more: bool = False) -> Self:
         """Fit to checked rows, or add them to those seen."""
         rows, earlier = sample.count + (self.n_samples_seen_ if more else 0), None
         if more and self.kept_ is not None:
+            sample = sample.whole()
             incomplete_rows(sample.X, LARGEST)  # so that a bad cell is named by its own row
             sample = self.kept_ + sample
         elif more:
             earlier = self.moments_
-        if earlier is None and len(sample.X) < sample.X.shape[1]:
-            return self._adopt(*_summarise_wide(sample), rows)
+        if earlier is None and sample.shape[0] < sample.shape[1]:
+            return self._adopt(*_summarise_wide(sample.whole()), rows)
         moments, incomplete = _summarise(sample, diagonal=False)
         moments = moments if earlier is None else earlier + moments
         if incomplete is not None:
@@ -130,6 +133,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[
         copies = copies_per_weight(self.moments_.weight, self.n_samples_seen_)
         return Recipe(pooling=1.0).estimate(self.moments_.total * copies)
 
+    @lazily
     def transform(self, X: Data) -> Floats:
         """The coordinates (n, k) of rows. A missing cell counts as its conditional mean."""
         rows = check_rows(self, X)

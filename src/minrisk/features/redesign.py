@@ -21,6 +21,7 @@ from minrisk.core.inputs import (
     require_fitted,
     require_labels,
 )
+from minrisk.core.lazy import lazily
 from minrisk.core.moments import Moments
 from minrisk.densities.missing import independent_moments
 from minrisk.densities.normal import _summarise
@@ -205,6 +206,7 @@ class RedesignedFeatures(Transformer):
         self.passed_ = np.setdiff1d(np.arange(d), kept.columns if self.drop_parts else [])
         return self
 
+    @lazily
     def transform(self, X: Data) -> Floats:
         """The columns that pass through, and then the new features."""
         rows, passed = check_rows(self, X), len(self.passed_)

@@ -14,6 +14,7 @@ from minrisk.core.arrays import Data, Floats, as_floats
 from minrisk.core.blocks import algebra_of_order, fill_blocks
 from minrisk.core.errors import require_count, require_positive
 from minrisk.core.inputs import check_rows
+from minrisk.core.lazy import lazily
 from minrisk.densities.neighborhood import Neighborhood
 from minrisk.features.pca import PCA
 from minrisk.features.projection import Transformer, padded
@@ -232,6 +233,7 @@ class SammonMapping(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: igno
         """Map rows (n, d), and return their places (n, k)."""
         return self.fit(X, sample_weight=sample_weight).embedding_.copy()
 
+    @lazily
     def transform(self, X: Data) -> Floats:
         """The places (m, k) of least stress against the map, which stays as it is."""
         rows, known = check_rows(self, X), self.neighborhood_

@@ -1,6 +1,7 @@
 """Seeding and Lloyd steps for the squared-error criterion, in the columns' own units."""
 
 import functools
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
@@ -70,24 +71,33 @@ class Partition(Tally):
     steps: int
 
 
-class Points:
-    """Finite rows (n, d) and their weights, screened once for any number of steps.
+class PointSet(ABC):
+    """Seeding and Lloyd steps, in terms of passes over finite rows that may lie anywhere."""
 
-    Examples
-    --------
-    >>> points = Points(np.array([[0.0], [2.0], [10.0], [12.0]]))
-    >>> found = points.lloyd(points.seed(2, np.random.default_rng(0)))
-    >>> sorted(found.centres.ravel().tolist()), found.error
-    ([1.0, 11.0], 4.0)
-    """
+    shape: tuple[int, int]
+    _label_count: int
 
-    def __init__(self, X: Numbers, weights: Floats | None = None) -> None:
-        self.X, self.weights = _converted(X), _UNWEIGHTED if weights is None else as_floats(weights)
-        self._screen = build_screen(self.X, np.arange(0, len(X), SINGLE_LANES))
+    @abstractmethod
+    def whole(self) -> "Points":
+        """All the rows, if they are few."""
 
-    @functools.cached_property
-    def row_weights(self) -> Floats:
-        return self.weights if len(self.weights) else np.ones(len(self.X))
+    @abstractmethod
+    def take(self, numbers: Integers) -> tuple[Floats, Floats]:
+        """Some rows, and their weights."""
+
+    @abstractmethod
+    def _step(self, centres: Floats, labels: Integers, part: int = EVERY_ROW) -> tuple[Tally, int]:
+        """Write each row's nearest centre in `labels`; return the tally and how many changed."""
+
+    @abstractmethod
+    def _worst_served(self, partition: Partition, count: int) -> Integers:
+        """The rows that are farthest from their centres, of those that have any weight."""
+
+    @abstractmethod
+    def _drawn(
+        self, rough: Partition, rates: Floats, sure: Integers, rng: np.random.Generator
+    ) -> "Points":
+        """The `sure` rows, and any other with the chance of its weight times its cluster's rate."""
 
     def seed(self, count: int, rng: np.random.Generator) -> Floats:
         """Starting centres (count, d) by greedy k-means++. They repeat only if the rows run out."""
@@ -101,29 +111,19 @@ class Points:
         Rows in a small cluster of a rough partition are the likelier to be drawn, and the farthest
         from its centres always are, so a small distant group is kept.
         """
-        n, size = len(self.X), max(3072, 128 * count)
+        n, size = self.shape[0], max(3072, 128 * count)
         if n <= 2 * size:
-            return self
-        weights, few = self.row_weights, rng.integers(n, size=size // 4)
-        rough = self.partition(Points(self.X[few], weights[few]).seed(count, rng))
+            return self.whole()
+        few = Points(*self.take(rng.integers(n, size=size // 4)))
+        rough = self.partition(few.seed(count, rng))
         sizes = np.where(rough.weight > 0, rough.weight, 1)
-        chances = (0.5 / weights.sum() + 0.5 / count / sizes)[rough.labels] * weights * size
-        chances[self._worst_served(rough, size // 8)] = 1
-        np.minimum(chances, weights > 0, out=chances)
-        drawn = np.flatnonzero(rng.random(n) < chances)
-        return Points(self.X[drawn], weights[drawn] / chances[drawn])
+        rates = (0.5 / rough.weight.sum() + 0.5 / count / sizes) * size
+        return self._drawn(rough, rates, self._worst_served(rough, size // 8), rng)
 
     def partition(self, centres: Floats) -> Partition:
         """Each row with its nearest centre."""
-        labels = np.zeros(len(self.X), np.int64)
+        labels = np.zeros(self._label_count, np.int64)
         return Partition(centres, self._step(centres, labels)[0].sums, labels, 0)
-
-    def _worst_served(self, partition: Partition, count: int) -> Integers:
-        """The rows that are farthest from their centres, of those that have any weight."""
-        distances, size = np.empty(len(self.X)), 4 * block_size(self.X.shape[1])
-        work = functools.partial(own_distances, centres=partition.centres)
-        fill_blocks(work, self.X, partition.labels, distances, size=size)
-        return np.argpartition(-distances * (self.row_weights > 0), count - 1)[:count]
 
     def lloyd(self, centres: Floats, max_iter: int = 300, tol: float = 0.0) -> Partition:
         """Move each centre to the mean of its rows, until no row changes its centre.
@@ -131,12 +131,12 @@ class Points:
         It stops sooner after `max_iter` moves, or when the centres' squared moves sum to `tol`
         times the variance of a column within the clusters.
         """
-        labels, steps = np.full(len(self.X), -1), 0
+        (n, d), labels, steps = self.shape, np.full(self._label_count, -1), 0
         tally, changes = self._full_step(as_floats(centres), labels)
-        enough, summed = tol / (tally.weight.sum() * self.X.shape[1]), tally
+        enough, summed = tol / (tally.weight.sum() * d), tally
         while changes and steps < max_iter:
             earlier, means, steps = tally.centres, tally.means, steps + 1
-            if changes * 4 < len(labels) and self.X.size > _MANY_CELLS and steps < max_iter:
+            if changes * 4 < n and n * d > _MANY_CELLS and steps < max_iter:
                 # Once few rows change, only they are read in float64. But that subtracts, so all
                 # are summed afresh if a cluster has lost most of its digits, and at the end.
                 difference, changes = self._step(means, labels, CHANGED_ROWS)
@@ -152,8 +152,69 @@ class Points:
         tally = tally if tally is summed else self._full_step(tally.centres, labels)[0]
         return Partition(tally.centres, tally.sums, labels, steps)
 
+    def _full_step(self, centres: Floats, labels: Integers) -> tuple[Tally, int]:
+        """A centre that gets no rows moves to the row that is worst served, while there is one."""
+        tally, changes = self._step(centres, labels)
+        last_error = np.inf
+        while np.count_nonzero(tally.weight) < len(centres) and 0 < tally.error < last_error:
+            empty, centres = np.flatnonzero(tally.weight == 0)[: self.shape[0]], centres.copy()
+            worst = self._worst_served(Partition(centres, tally.sums, labels, 0), len(empty))
+            centres[empty], last_error = self.take(worst)[0], tally.error
+            tally, changes = self._step(centres, labels)[0], self.shape[0]
+        return tally, changes
+
+
+class Points(PointSet):
+    """Finite rows (n, d) and their weights, screened once for any number of steps.
+
+    Examples
+    --------
+    >>> points = Points(np.array([[0.0], [2.0], [10.0], [12.0]]))
+    >>> found = points.lloyd(points.seed(2, np.random.default_rng(0)))
+    >>> sorted(found.centres.ravel().tolist()), found.error
+    ([1.0, 11.0], 4.0)
+    """
+
+    def __init__(self, X: Numbers, weights: Floats | None = None) -> None:
+        self.X, self.weights = _converted(X), _UNWEIGHTED if weights is None else as_floats(weights)
+        self.shape, self._label_count = (len(X), X.shape[1]), len(X)
+        self._screen = build_screen(self.X, np.arange(0, len(X), SINGLE_LANES))
+
+    @functools.cached_property
+    def row_weights(self) -> Floats:
+        return self.weights if len(self.weights) else np.ones(len(self.X))
+
+    def whole(self) -> "Points":
+        return self
+
+    def take(self, numbers: Integers) -> tuple[Floats, Floats]:
+        return self.X[numbers], self.row_weights[numbers]
+
+    def distances(self, partition: Partition) -> Floats:
+        """Squared, from each row to its centre; 0 for a row that has no weight."""
+        distances, size = np.empty(len(self.X)), 4 * block_size(self.X.shape[1])
+        work = functools.partial(own_distances, centres=partition.centres)
+        fill_blocks(work, self.X, partition.labels, distances, size=size)
+        return distances * (self.row_weights > 0)
+
+    def _worst_served(self, partition: Partition, count: int) -> Integers:
+        return greatest(self.distances(partition), count)
+
+    def thinned(self, rates: Floats, sure: Integers, draws: Floats) -> tuple[Floats, Floats]:
+        """The rows whose draws are below their chances, with weights that make up for the rest."""
+        weights = self.row_weights
+        chances = rates * weights
+        chances[sure] = 1
+        np.minimum(chances, weights > 0, out=chances)
+        drawn = np.flatnonzero(draws < chances)
+        return self.X[drawn], weights[drawn] / chances[drawn]
+
+    def _drawn(
+        self, rough: Partition, rates: Floats, sure: Integers, rng: np.random.Generator
+    ) -> "Points":
+        return Points(*self.thinned(rates[rough.labels], sure, rng.random(len(self.X))))
+
     def _step(self, centres: Floats, labels: Integers, part: int = EVERY_ROW) -> tuple[Tally, int]:
-        """Write each row's nearest centre in `labels`; return the tally and how many changed."""
         (n, d), count = self.X.shape, len(centres)
         panels, origin, scale = self._screen
 
@@ -168,16 +229,11 @@ class Points:
         parts = map_blocks(of_block, n, size)
         return functools.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), parts)
 
-    def _full_step(self, centres: Floats, labels: Integers) -> tuple[Tally, int]:
-        """A centre that gets no rows moves to the row that is worst served, while there is one."""
-        tally, changes = self._step(centres, labels)
-        last_error = np.inf
-        while np.count_nonzero(tally.weight) < len(centres) and 0 < tally.error < last_error:
-            empty, centres = np.flatnonzero(tally.weight == 0)[: len(labels)], centres.copy()
-            worst = self._worst_served(Partition(centres, tally.sums, labels, 0), len(empty))
-            centres[empty], last_error = self.X[worst], tally.error
-            tally, changes = self._step(centres, labels)[0], len(labels)
-        return tally, changes
+
+def greatest(values: Floats, count: int) -> Integers:
+    """The places of up to `count` of the greatest values, greatest first."""
+    places = np.argpartition(-values, min(count, len(values)) - 1)[:count]
+    return places[np.lexsort((places, -values[places]))]
 
 
 def _converted(X: Numbers) -> Floats:

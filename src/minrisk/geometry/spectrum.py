@@ -10,6 +10,7 @@ from minrisk.core.arrays import Floats, as_floats
 from minrisk.core.blocks import algebra_of_order
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.subspace import reciprocal, standardising_factors
 
@@ -25,11 +26,12 @@ class Spectrum:
     scatters: Floats
 
     @classmethod
-    def of(cls, sample: Sample, moments: Moments) -> Self:
+    def of(cls, sample: Rows, moments: Moments) -> Self:
         """From the rows' moments by class, or from the rows if those have only diagonals."""
         total = moments.total
         unit = standardising_factors(total)
-        scatters, axes = _eigenpairs(total, sample, unit, len(unit))
+        rows = sample.whole() if total.is_diagonal else None
+        scatters, axes = _eigenpairs(total, rows, unit, len(unit))
         return cls(Affine(total.mean[0], as_floats(axes * unit), np.zeros(len(axes))), scatters)
 
     def planes(self, weights: Floats, offset: Floats) -> Affine:

@@ -10,8 +10,8 @@ from minrisk.classifiers.linear.least_squares import LeastSquares
 from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.core.arrays import Data, Floats, Labels, as_floats, log
 from minrisk.core.errors import require_choice
-from minrisk.core.inputs import Sample, check_sample, require_labels
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows, check_training
 from minrisk.decision.bayes import Priors, resolve_priors
 from minrisk.densities.neighborhood import pooled_shape
 from minrisk.geometry.affine import Affine
@@ -53,15 +53,14 @@ class FisherDiscriminant(LinearMachine):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:  # type: ignore[override]
         """Fit to rows (n, d) and their labels. A weight counts as copies of its row."""
-        require_labels(self, y)
-        return self._learn(check_sample(self, X, y, sample_weight, groups))
+        return self._learn(check_training(self, X, y, sample_weight, groups))
 
     def _assumed_priors(self, classes: Labels, counts: Floats) -> Floats:
         return resolve_priors(
             self.priors if self.threshold == "bayes" else "equal", classes, counts
         )
 
-    def _train(self, sample: Sample, moments: Moments) -> Affine:
+    def _train(self, sample: Rows, moments: Moments) -> Affine:
         require_choice("threshold", self.threshold, ("bayes", "midpoint", "mean"))
         shape, n = pooled_shape(sample, moments), moments.weight.sum()
         gaps, whitening = moments.mean - moments.grand_mean, shape.whitening(0)

@@ -19,6 +19,7 @@ from minrisk.core.inputs import (
     require_labels,
 )
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows, check_training
 from minrisk.decision.bayes import keys_by_class
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.spectrum import Spectrum
@@ -87,11 +88,10 @@ class LeastSquares(LinearMachine):
         margins: Data = None,
     ) -> Self:
         """Fit to rows (n, d). A weight counts as copies, and `margins` gives one for each row."""
-        require_labels(self, y)
-        sample = check_sample(self, X, y, sample_weight, groups)
         if margins is None:
-            return self._learn(sample)
-        sample, moments = self._prepare(sample)
+            return self._learn(check_training(self, X, y, sample_weight, groups))
+        require_labels(self, y)
+        sample, moments = self._prepare(check_sample(self, X, y, sample_weight, groups))
         pulls = sample.row_weights * as_floats(check_weights(margins, len(sample.X)))
         targets = Moments.of(sample.X, sample.codes, len(sample.classes), pulls, diagonal=True)
         return self._adopt(self._solve(sample, moments, targets), sample, moments)
@@ -106,11 +106,11 @@ class LeastSquares(LinearMachine):
     def _assumed_priors(self, classes: Labels, counts: Floats) -> Floats:
         return super()._assumed_priors(classes, counts * self._class_margins(classes, counts))
 
-    def _train(self, sample: Sample, moments: Moments) -> Affine:
+    def _train(self, sample: Rows, moments: Moments) -> Affine:
         sums = moments.weight * self._class_margins(sample.classes, moments.weight)
         return self._solve(sample, moments, replace(moments, weight=sums))
 
-    def _solve(self, sample: Sample, moments: Moments, targets: Moments) -> Affine:
+    def _solve(self, sample: Rows, moments: Moments, targets: Moments) -> Affine:
         """`targets` has each class's sum of margins, and its mean row weighted by them."""
         require_choice("solver", self.solver, ("pseudoinverse", "gradient"))
         if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):

@@ -13,9 +13,8 @@ from minrisk.classifiers.base import Classifier, contrast
 from minrisk.core.arrays import Data, Flags, Floats, Labels, Numbers, as_floats
 from minrisk.core.blocks import algebra_of_order, block_size, fill_blocks
 from minrisk.core.errors import InputError
-from minrisk.core.folds import make_folds, stratified_subset
+from minrisk.core.folds import make_folds
 from minrisk.core.inputs import (
-    LARGEST,
     Sample,
     check_rows,
     check_sample,
@@ -23,9 +22,11 @@ from minrisk.core.inputs import (
     require_labels,
 )
 from minrisk.core.labels import factorise
+from minrisk.core.lazy import lazily
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows
 from minrisk.decision.link import Link
-from minrisk.densities.neighborhood import overall_shape
+from minrisk.densities.neighborhood import completed, overall_shape
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.shapes import FullShape
@@ -46,24 +47,27 @@ class LinearMachine(Classifier):
     planes_: Affine
 
     @abstractmethod
-    def _train(self, sample: Sample, moments: Moments) -> Affine:
-        """The discriminants for complete rows; their moments are diagonal if the rows are wide."""
+    def _train(self, sample: Any, moments: Moments) -> Affine:
+        """The discriminants for complete rows; their moments are diagonal if the rows are wide.
+
+        The rows are a `Sample`, unless the machine's `fit` takes partitions.
+        """
 
     def fit(self, X: Data, y: Data, groups: Data = None) -> Self:
         """Fit to rows (n, d) and their labels. Whatever is tuned leaves out whole `groups`."""
         require_labels(self, y)
         return self._learn(check_sample(self, X, y, groups=groups))
 
-    def _learn(self, sample: Sample) -> Self:
+    def _learn(self, sample: Rows) -> Self:
         sample, moments = self._prepare(sample)
         with algebra_of_order(self._order(sample)):
             return self._adopt(self._train(sample, moments), sample, moments)
 
-    def _order(self, sample: Sample) -> int:
+    def _order(self, sample: Any) -> int:
         """Of the matrices that training factorises."""
-        return int(min(sample.X.shape))
+        return int(min(sample.shape))
 
-    def _adopt(self, planes: Affine, sample: Sample, moments: Moments) -> Self:
+    def _adopt(self, planes: Affine, sample: Rows, moments: Moments) -> Self:
         self.planes_, self.classes_, self.class_count_ = planes, sample.classes, moments.weight
         self.priors_ = self._assumed_priors(sample.classes, moments.weight)
         return self
@@ -71,20 +75,18 @@ class LinearMachine(Classifier):
     def _assumed_priors(self, classes: Labels, counts: Floats) -> Floats:
         return as_floats(counts / counts.sum())
 
-    def _prepare(self, sample: Sample) -> tuple[Sample, Moments]:
+    def _prepare(self, sample: Rows) -> tuple[Any, Moments]:
         """Complete rows and their moments."""
+        if is_wide := Recipe().is_wide(*sample.shape):
+            sample = sample.whole()
 
         def summarise(rows: Sample) -> Moments:
-            is_wide = Recipe().is_wide(*rows.X.shape)
             return Moments.of(rows.X, rows.codes, len(rows.classes), rows.weights, diagonal=is_wide)
 
-        moments, filler = summarise(sample), None
+        moments, filler = sample.total(summarise), None
         if not moments.is_finite:
-            gaps, X = incomplete_rows(sample.X, LARGEST), np.array(sample.X, np.float64, order="C")
-            filler = overall_shape(X, sample.weights)
-            X[gaps] = filler.complete(X[gaps], 0)[0]
-            sample = replace(sample, X=X)
-            moments = summarise(sample)
+            sample, filler = completed(sample)
+            moments = sample.total(summarise)
         self._later = _Later().keep(self, sample, moments, filler)
         return sample, moments
 
@@ -139,6 +141,7 @@ class LinearMachine(Classifier):
     def _block_size(self, rows: int) -> int:
         return block_size(sum(self.planes_.weights.shape))
 
+    @lazily
     def decision_function(self, X: Data) -> Floats:
         """The discriminants (n, K); with two classes, the second's less the first's, (n,)."""
         rows: Numbers = check_rows(self, X)
@@ -153,10 +156,10 @@ class _Later:
     known_link: Link | None = None
 
     def keep(
-        self, owner: LinearMachine, sample: Sample, moments: Moments, filler: FullShape | None
+        self, owner: LinearMachine, sample: Rows, moments: Moments, filler: FullShape | None
     ) -> Self:
-        kept = stratified_subset(sample.codes, max(_PILOT_ROWS, 10 * sample.X.shape[1]), 0)
-        self.pilot, self.moments, self.options = sample[kept], moments, owner.get_params(deep=False)
+        self.pilot: Sample = sample.subsample(max(_PILOT_ROWS, 10 * sample.shape[1]))
+        self.moments, self.options = moments, owner.get_params(deep=False)
         if filler is not None:
             self.filler = filler
         return self
