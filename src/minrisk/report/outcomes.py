@@ -15,7 +15,7 @@ _MOST_COMMON = 10
 class Outcomes:
     """Counts of rows, without the kinds of rejection that did not occur.
 
-    `kinds` has "right" for a class's cheapest action, "wrong" for another, and "other" for a rejection.
+    `kinds` has "right" for a class's cheapest action, "wrong" for the rest, and else "other".
     """
 
     truths: list[str]

@@ -73,5 +73,5 @@ def _page(result: object) -> tuple[str, dict[str, Any]]:
     if isinstance(result, Clustering):
         return "clustering.html", clustering_page(result)
     raise InputError(
-        f"A report is of a result of study, rank_features or cluster, not a {type(result).__name__}."
+        f"Give what study, rank_features or cluster returns, not a {type(result).__name__}."
     )

@@ -66,7 +66,7 @@ def classes(problem: Problem, places: Sequence[int], mark: Integers | None = Non
     pictures.append(
         drawn(
             "The best single measurement",
-            f"The values of {coded[best]} in each class. Where they overlap, it cannot decide alone.",
+            f"The values of {coded[best]} in each class. Where they overlap, it cannot decide.",
             plots.class_histograms,
             sample.X[:, best],
             y,

@@ -25,7 +25,6 @@ def _templates() -> Environment:
         loader=PackageLoader("minrisk.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.globals |= {"words": wording, "methods": methods, "zip": zip, "color": color}

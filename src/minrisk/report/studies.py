@@ -17,6 +17,7 @@ from minrisk.workflow.formulas import formula
 from minrisk.workflow.separation import separation
 from minrisk.workflow.study import Study
 
+_CURVE = 3.2, 3.1  # inches, for three abreast
 _MOST_RINGS = 30
 _MOST_CLASSES_DRAWN = 60
 
@@ -48,17 +49,18 @@ def _curves(assessment: Assessment) -> Iterator[Picture]:
     if assessment.losses.any():
         yield drawn(
             "Would review help?",
-            f"How the {measure} falls if the least certain rows go to a person instead. "
-            "To do that, give --max-review or --reject-cost.",
+            f"How the {measure} falls if the least certain rows go to a person instead.",
             plots.error_reject,
             assessment,
+            size=_CURVE,
         )
     yield drawn(
-        "Can its probabilities be trusted?",
+        "Are its probabilities right?",
         "On the dashed line, a row that is given 80% is right 80% of the time. Below it, the rule "
         "is too sure of itself.",
         plots.calibration,
         assessment,
+        size=_CURVE,
     )
     if assessment.errors.any() and 1 < len(np.unique(assessment.codes)) <= _MOST_CLASSES_DRAWN:
         yield drawn(
@@ -67,4 +69,5 @@ def _curves(assessment: Assessment) -> Iterator[Picture]:
             "others. An area of 1 is perfect, and 0.5 is guessing.",
             plots.roc,
             assessment,
+            size=_CURVE,
         )

@@ -21,16 +21,16 @@ def _doubts(study: Study, baseline: Baseline) -> Iterator[str]:
     rule = study.rule
     if rule.policy.has_costs and rule.cost.high >= baseline.cost:
         yield (
-            f"The rule is not clearly cheaper than always choosing {baseline.action!r}, which costs "
-            f"{number(baseline.cost)} a row and needs no measurement."
+            f"The rule is not clearly cheaper than always choosing {baseline.action!r}, which "
+            f"costs {number(baseline.cost)} a row and needs no measurement."
         )
     if not rule.policy.has_costs:
         yield from no_better_lines(rule.error, baseline)
     missed = study.assessment.by_class().filter(pl.col("low") > 0.5)["class"]
     if len(missed) and rule.policy.loss is None:
         yield (
-            f"Most rows of {series(repr(str(name)) for name in missed)} are taken for another class. "
-            "If such a miss matters more than other mistakes, give --loss or --priors."
+            f"Most rows of {series(repr(str(name)) for name in missed)} are taken for another "
+            "class. If that matters more than other mistakes, give --loss or --priors."
         )
     yield from rejection_lines(study.assessment)
 

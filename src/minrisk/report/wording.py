@@ -9,7 +9,9 @@ from minrisk.decision.decision import STATUSES
 from minrisk.decision.terms import Terms
 from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Estimate
+from minrisk.files.table import LABEL_NAMES
 from minrisk.workflow.baseline import Baseline
+from minrisk.workflow.label import label_place
 
 INDEXES = {"duda_hart": "Duda-Hart", "bic": "BIC", "jump": "dendrogram jump"}
 
@@ -39,6 +41,11 @@ def series(names: Iterable[object], most: int = 8) -> str:
     if len(words) > most:
         words[most - 1 :] = [f"{len(words) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def is_generic(label: str) -> bool:
+    """Whether the name of a column of classes says nothing about them."""
+    return label.casefold() in LABEL_NAMES or label_place(label) is not None
 
 
 def shares_text(classes: Any, shares: Any) -> str:
