@@ -75,7 +75,7 @@ def test_specimens_become_the_group(kind, rows):
 @pytest.mark.parametrize("d", [2, 5, 300])
 def test_replicates_that_no_column_names(d):
     random, groups, errors = np.random.default_rng(d), np.repeat(np.arange(40), 3), []
-    for _ in range(20):
+    for _ in range(60 if d < 100 else 20):
         X = random.normal(size=(40, d))[groups] + 0.01 * random.normal(size=(120, d))
         y = random.permutation(np.arange(40) % 2)[groups]
         units = audit(X, y).sample.groups

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from minrisk.cli.options.learning import ColumnOptions, ValidationOptions
+from minrisk.cli.options.rules import BatchOptions
 from minrisk.cli.options.table import TableOptions
 from minrisk.cli.terminal import note
 from minrisk.core.errors import CellError, InputError, listed
@@ -18,6 +19,7 @@ from minrisk.files.reading import Reading
 from minrisk.files.source import STANDARD_INPUT
 from minrisk.files.table import FileError, Located, Table
 from minrisk.files.tables import open_table
+from minrisk.workflow.identifiers import is_named
 from minrisk.workflow.label import (
     choose_label,
     has_no_header,
@@ -139,7 +141,32 @@ def typed(table: Table, label: str | None, text: Sequence[str] = ()) -> pl.DataF
     texts = [*filter(None, map(Matcher(table.names), text))]
     if label in table.columns and _is_better_as_text(table, label):
         texts.append(label)
-    return table.typed(texts)
+    return table.typed([*texts, *_padded(table, [n for n in table.names if is_named(n)])])
+
+
+def _padded(table: Table, names: Iterable[str | None]) -> list[str]:
+    """Which whole numbers are codes such as 007. A large file's head may not have shown it."""
+    whole = [n for n in names if n in table.columns and table.columns[n].values.dtype.is_integer()]
+    texts = zip(whole, table.spelled(whole), strict=True)
+    return [name for name, text in texts if text.dtype == pl.String and is_zero_padded(text).any()]
+
+
+def typed_for(
+    rule: Rule, table: Table, given: BatchOptions, label: str | None = None
+) -> pl.DataFrame:
+    """The table with its numbers read, but with the rule's texts and its groups as typed."""
+    return typed(
+        table, label, [*rule.columns.levels, *_padded(table, [group_for(rule, table, given)])]
+    )
+
+
+def group_for(rule: Rule, table: Table, given: BatchOptions) -> str | None:
+    """The column of groups: the one that is named, or else the rule's, if the table has it."""
+    if not given.group:
+        return rule.group and Matcher(table.names)(rule.group)
+    with about(table, given):
+        name = column_named(table, given.group)
+        return Matcher(table.names).columns([name], " to take the groups from")[0]
 
 
 def _is_better_as_text(table: Table, label: str) -> bool:
@@ -147,12 +174,10 @@ def _is_better_as_text(table: Table, label: str) -> bool:
     values = table.columns[label].values
     if values.dtype == pl.String or table.columns[label].lows:
         return True
+    if not values.dtype.is_float() or (values % 1 == 0).all():
+        return bool(_padded(table, [label]))
     (text,) = table.spelled([label])
-    if text.dtype != pl.String or values.count() != text.count():
-        return False
-    if values.dtype.is_integer():
-        return bool(is_zero_padded(text).any())
-    return values.dtype.is_float() and not (values % 1 == 0).all()
+    return text.dtype == pl.String and values.count() == text.count()
 
 
 def column_roles(table: Table, given: ColumnOptions) -> dict[str, Any]:
@@ -168,6 +193,7 @@ def column_roles(table: Table, given: ColumnOptions) -> dict[str, Any]:
         roles["group"] = (
             False if given.no_group else given.group and column_named(table, given.group)
         )
+        roles["text"] += _padded(table, [roles["group"]])
         if given.keep:
             roles["keep"] = columns_named(table, given.keep)
     return roles

@@ -1,15 +1,18 @@
 """The Bayes step, from log evidence and priors to posteriors, as pure functions."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, Labels, as_floats
 from minrisk.core.errors import InputError, listed
+from minrisk.core.text import folded
 from minrisk.kernels.posteriors import normalise
 
 Priors: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats | str | None
+_FORMS: tuple[Callable[[Any], Any], ...] = (lambda name: name), str, lambda name: folded(str(name))
 
 
 def posteriors(
@@ -27,15 +30,32 @@ def posteriors(
     return out
 
 
-def _as_text(label: Any) -> str:
-    text = str(label)
-    return text.lower() if text.lower() in ("true", "false") else text
+def meant_classes(names: Collection[Any], classes: Labels) -> dict[Any, Any]:
+    """The class that each name means, if any: itself, its text, or that up to case and spacing.
+
+    A class that is named exactly is not also meant by a looser name, and a name that could mean
+    two classes means neither.
+    """
+    meant: dict[Any, Any] = {}
+    for form in _FORMS:
+        free_names, free_classes = (defaultdict[Any, list[Any]](list) for _ in range(2))
+        taken = set(meant.values())
+        for name in names:
+            free_names[form(name)] += [name] * (name not in meant)
+        for label in classes.tolist():
+            free_classes[form(label)] += [label] * (label not in taken)
+        for key, alike in free_names.items():
+            if len(alike) == len(free_classes[key]) == 1:
+                meant[alike[0]] = free_classes[key][0]
+        if len(meant) == len(names):
+            break
+    return meant
 
 
 def keys_by_class(names: Collection[Any], classes: Labels, what: str) -> list[Any]:
-    """The name given to each class, which is its label or its label as text."""
-    by_text = {_as_text(name): name for name in names}
-    keys = [label if label in names else by_text.get(_as_text(label)) for label in classes.tolist()]
+    """The name given to each class."""
+    named = {label: name for name, label in meant_classes(names, classes).items()}
+    keys = [named.get(label) for label in classes.tolist()]
     advice = f"The classes are {listed(classes)}."
     if strangers := [name for name in names if name not in keys]:
         raise InputError(f"There is no class {listed(strangers)} as named in {what}. {advice}")

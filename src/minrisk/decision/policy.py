@@ -10,7 +10,7 @@ import numpy as np
 
 from minrisk.core.arrays import Floats, Labels
 from minrisk.core.errors import InputError, listed
-from minrisk.decision.bayes import Priors, keys_by_class
+from minrisk.decision.bayes import Priors, keys_by_class, meant_classes
 
 Loss = Mapping[Any, Mapping[Any, float]]
 
@@ -34,9 +34,8 @@ def loss_table(loss: Loss | None, classes: Labels) -> LossTable:
                 f"The loss table has no cost for the action {listed(absent)} when the truth is "
                 f"{str(label)!r}. The classes are {listed(classes)}; the actions {listed(names)}."
             )
-    labels = {str(label): label for label in classes.tolist()}
-    actions = [labels.get(str(name), name) for name in names]
-    are_classes = all(str(name) in labels for name in names)
+    labels = meant_classes(names, classes)
+    actions, are_classes = [labels.get(name, name) for name in names], len(labels) == len(names)
     costs = np.array([[row[name] for name in names] for row in rows], np.float64)
     return LossTable(np.array(actions, classes.dtype if are_classes else object), costs)
 

@@ -2,7 +2,7 @@
 
 The likeliest mixture is a poor classifier: it overfits, and it changes with its start. So here
 covariances are smoothed, EM stops early, the fits from several starts are averaged, and held-out
-decisions choose the size.
+decisions choose the size. A few stray rows, far beyond all the others, are left out.
 """
 
 import functools
@@ -16,7 +16,7 @@ from minrisk.core.arrays import Floats, Integers, as_floats, log
 from minrisk.core.blocks import algebra_of_order, block_size
 from minrisk.core.errors import require_choice, require_count
 from minrisk.core.folds import make_folds, stratified_subset, with_copies
-from minrisk.core.inputs import Sample, copies_per_weight
+from minrisk.core.inputs import LARGEST, Sample, copies_per_weight, incomplete_rows
 from minrisk.core.moments import Moments
 from minrisk.decision.bayes import posteriors
 from minrisk.densities.base import Density
@@ -27,6 +27,7 @@ from minrisk.densities.normal import normal_log_density
 from minrisk.densities.normal_components import NormalComponents, Normals
 from minrisk.geometry.kmeans import Points
 from minrisk.geometry.shapes import FullShape
+from minrisk.geometry.wild import wild_rows
 
 _SIZES = 1, 2, 4, 8, 16
 _SMOOTHINGS = 0.0, 0.02, 0.08, 0.3
@@ -35,6 +36,7 @@ _WORTH = 0.3  # rows for each column, of the covariance that a class's component
 _ROWS_EACH = 8  # the fewest for a component, on average, where the size is chosen
 _MOST_CELLS = 2**23  # in all the covariances, likewise
 _FEWEST, _TUNING_ROWS, _TEST_ROWS, _FOLDS = 30, 20_000, 2000, 4
+_WILD = 30  # spreads of a column, beyond which a stray row would set the scale for all components
 _POWERS = 1.0, 0.5, 0.25  # overconfidence is for calibration to mend, so it does not count
 
 Parts: TypeAlias = list[tuple[int, Moments]]
@@ -203,6 +205,9 @@ class ClassMixtures(Density):
             np.random.default_rng(self.random_state),
             require_count("n_init", self.n_init),
         )
+        incomplete_rows(sample.X, LARGEST)
+        if (is_wild := wild_rows(sample, _WILD)).any():
+            sample = sample[~is_wild]
         classes = _Classes(sample, random)
         rank = classes.single.rank
         sizes, smoothings = self._choices(len(sample.classes) * starts * rank**2)

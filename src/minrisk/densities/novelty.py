@@ -30,14 +30,15 @@ class Novelty:
         The box. It is unbounded in a column that never varied.
     neighborhood : Neighborhood
         Up to about 10,000 of the training rows.
-    units : (m,) array
-        Their groups.
+    units, codes : (m,) arrays
+        Their groups and classes.
     """
 
     low: Floats
     high: Floats
     neighborhood: Neighborhood
     units: Integers
+    codes: Integers
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
@@ -55,7 +56,7 @@ class Novelty:
             is_positive & (ranges > 0), np.maximum(least - reach, least / 10), least - reach
         )
         space = Neighborhood.of(rows, Scaling(least, reciprocal(extents)))
-        return cls(low, most + reach, space, sample.units[kept])
+        return cls(low, most + reach, space, sample.units[kept], rows.codes)
 
     def _distances(self, block: Floats, units: Integers | None = None) -> Floats:
         points = self.neighborhood.place(block.clip(-LARGEST, LARGEST))

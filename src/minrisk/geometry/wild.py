@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from minrisk.core.arrays import Floats, Numbers, as_floats
+from minrisk.core.arrays import Flags, Floats, Numbers, as_floats
+from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.inputs import Sample
 
 _GLANCE = 512
+_SWAMPING = 1e4  # spreads; rank is lost from about 1e5
 
 
 def bulk_limits(X: Numbers, spreads: float) -> tuple[Floats, Floats]:
@@ -18,3 +21,31 @@ def bulk_limits(X: Numbers, spreads: float) -> tuple[Floats, Floats]:
     low, high = np.nan_to_num(rows[[cut, last - cut], columns])
     reach = np.where((high > low) & (last >= 9), spreads * (high - low), np.inf)
     return low - reach, high + reach
+
+
+def wild_rows(sample: Sample, spreads: float, columns: int = 1) -> Flags:
+    """The few rows of each class that are beyond `bulk_limits` in at least that many columns.
+
+    Where a class has more than a few, they are taken to be part of it.
+    """
+    (low, high), is_wild = bulk_limits(sample.X, spreads), np.empty(len(sample.X), bool)
+
+    def work(block: Floats, out: Flags) -> None:
+        out[:] = np.count_nonzero((block < low) | (block > high), axis=1) >= columns
+
+    fill_blocks(work, sample.X, is_wild, size=block_size(sample.X.shape[1]))
+    wild, rows = np.bincount(sample.codes, is_wild), np.bincount(sample.codes)
+    return is_wild & ((wild <= 2 + rows / 20) & (2 * wild < rows))[sample.codes]
+
+
+def swamping_rows(sample: Sample, squares: Floats) -> Flags | None:
+    """Rows that leave a scatter matrix, whose diagonal is `squares`, no digits for the others.
+
+    One wild cell spoils only its own column. A row with several makes those columns seem to be
+    copies of each other, and the matrix loses rank.
+    """
+    few = np.sort(sample.X[:: max(1, len(sample.X) // 8)].astype(np.float64), axis=0)
+    usual = few[len(few) * 3 // 4] - few[len(few) // 4]
+    if np.count_nonzero((usual > 0) & (np.sqrt(squares) > _SWAMPING * usual)) < 2:
+        return None
+    return is_wild if (is_wild := wild_rows(sample, _SWAMPING, 2)).any() else None

@@ -253,7 +253,7 @@ def audit(
         notes.append(
             f"{name!r} marks {units.max() + 1:,} specimens, whose rows are held out together."
         )
-    elif may_group and groups is None and (units := near_copies(X, codes)) is not None:
+    elif may_group and copies and groups is None and (units := near_copies(X, codes)) is not None:
         notes.append(
             f"The rows come in {units.max() + 1:,} tight clumps, like repeated measurements of "
             "specimens; each clump is held out together."

@@ -6,9 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from minrisk.core.arrays import Data, Floats, Integers, Labels
+from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats
 from minrisk.core.errors import InputError, listed
+from minrisk.core.inputs import as_matrix
 from minrisk.core.labels import as_labels, factorise
+from minrisk.core.text import folded
 from minrisk.decision.decision import Cause, Decision
 from minrisk.decision.policy import Policy
 from minrisk.evaluation.assessment import Assessment
@@ -17,8 +19,10 @@ from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.evaluation.scores import HeldOut
 from minrisk.workflow.audit import group_codes
 from minrisk.workflow.columns import Columns, as_frame
-from minrisk.workflow.label import find_label, read_labels
+from minrisk.workflow.drift import MOST_ROWS, drifted
+from minrisk.workflow.label import find_label, names_as_trained, read_labels
 from minrisk.workflow.names import Matcher
+from minrisk.workflow.specimens import in_order, pooled, pooled_assessment
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -107,9 +111,38 @@ class Rule:
         assert self.model.held_out_ is not None
         return self.model.held_out_
 
+    def _as_trained(self, table: Data) -> Data:
+        """A file with no header has its features numbered as in training, around its label."""
+        if (frame := as_frame(table)) is None:
+            return table
+        others = {*self.columns.offered, *filter(None, [self.group])}
+        names = names_as_trained(frame.columns, self.label, others)
+        return (
+            frame
+            if names == frame.columns
+            else frame.rename(dict(zip(frame.columns, names, strict=True)))
+        )
+
+    def _groups(self, table: Data) -> Integers | None:
+        """Each row's group, if the table has the rule's column of them."""
+        if not (self.group and isinstance(table, pl.DataFrame)):
+            return None
+        name = Matcher(table.columns)(self.group)
+        return None if name is None else group_codes(table.get_column(name))
+
+    def _group_column(self, table: Data, group: str | None) -> pl.Series:
+        name, frame = group or self.group, self._as_trained(table)
+        if name is None or not isinstance(frame, pl.DataFrame):
+            raise InputError(
+                "One decision for each group needs a table with a column of groups. Name it with "
+                "--group, or group= in Python."
+            )
+        (name,) = Matcher(frame.columns).columns([name], " to take the groups from")
+        return frame.get_column(name)
+
     def decide(self, table: Data, notes: list[str] | None = None) -> Decision:
         """The class, action, risk, status and posteriors of each row. Remarks go to `notes`."""
-        decision = self.model.decide(self.columns.matrix(table, notes))
+        decision = self.model.decide(self.columns.matrix(self._as_trained(table), notes))
         return replace(decision, columns=self.columns.coded)
 
     def predict(self, table: Data) -> Labels:
@@ -122,25 +155,69 @@ class Rule:
 
     def estimate_priors(self, table: Data) -> dict[Any, float]:
         """The class shares of an unlabelled batch."""
-        return self.model.estimate_priors(self.columns.matrix(table))
+        return self.model.estimate_priors(self.columns.matrix(self._as_trained(table)))
 
     def apply(self, table: Data) -> pl.DataFrame:
         """The table, then `predicted`, `action`, `status`, `reason` and each `p(CLASS)`."""
         frame = as_frame(table)
         return with_decisions(pl.DataFrame() if frame is None else frame, self.decide(table))
 
+    def decide_groups(
+        self, table: Data, group: str | None = None, notes: list[str] | None = None
+    ) -> tuple[pl.DataFrame, Decision]:
+        """Each group's name and number of `rows`, and a decision from their mean posteriors.
+
+        `group` names a column; by default the rule's own. A row with no group stands alone.
+        """
+        column = self._group_column(table, group)
+        firsts, groups = in_order(group_codes(column))
+        names = with_columns(column[firsts].to_frame(), [pl.Series("rows", np.bincount(groups))])
+        return names, pooled(self.decide(table, notes), groups)
+
+    def apply_groups(self, table: Data, group: str | None = None) -> pl.DataFrame:
+        """As `apply`, with one row for each group, such as a specimen."""
+        return with_decisions(*self.decide_groups(table, group))
+
+    def test_groups(
+        self, table: Data, y: Data = None, group: str | None = None, notes: list[str] | None = None
+    ) -> Assessment:
+        """As `test`, with one decision for each group."""
+        notes = [] if notes is None else notes
+        grouped = replace(self, group=self._group_column(table, group).name)
+        return pooled_assessment(grouped.test(table, y, notes), notes)
+
+    def drift(self, table: Data, group: str | None = None) -> pl.DataFrame:
+        """The columns in which a batch differs from every mix of the training classes.
+
+        Each `column` comes with its `change` in words, and the `gap` between the distribution
+        functions, from 0 to 1. A batch that has not drifted gives no rows.
+        """
+        table, trained = self._as_trained(table), self.model.novelty_
+        assert trained is not None
+        table = table if isinstance(table, pl.DataFrame) else as_matrix(table)
+        if len(table) > MOST_ROWS:
+            table = table[np.sort(np.random.default_rng(0).choice(len(table), MOST_ROWS, False))]
+        X, units = (
+            self.columns.matrix(table),
+            replace(self, group=group or self.group)._groups(table),
+        )
+        return drifted(trained, as_floats(X), units, self.columns.coded)
+
     def test(self, table: Data, y: Data = None, notes: list[str] | None = None) -> Assessment:
         """Decide labelled rows. `y` gives or names their classes; by default the rule's column."""
         notes = [] if notes is None else notes
         decision, frame = self.decide(table, notes), as_frame(table)
-        units = np.arange(len(decision))
-        if frame is not None and self.group and (group := Matcher(frame.columns)(self.group)):
-            units = group_codes(frame.get_column(group))
+        if frame is not None:
+            given, frame = frame.columns, self._as_trained(frame)
+            y = frame.columns[given.index(y)] if isinstance(y, str) and y in given else y
+        units = np.arange(len(decision)) if (groups := self._groups(frame)) is None else groups
         if y is None or isinstance(y, str):
             names = [] if frame is None else frame.columns
             label = find_label(names, y or Matcher(names)(self.label) or self.label)
             assert frame is not None
-            y, is_labelled = read_labels(frame.get_column(label), notes)
+            # Classes that differ only in case were kept apart on purpose.
+            as_typed = len({folded(str(c)) for c in self.classes_}) < len(self.classes_)
+            y, is_labelled = read_labels(frame.get_column(label), notes, as_typed=as_typed)
             decision, units = decision[is_labelled], units[is_labelled]
         return self._assess(decision, y, units, notes)
 

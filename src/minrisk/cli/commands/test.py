@@ -1,20 +1,31 @@
 """`minrisk test`."""
 
+from dataclasses import replace
+
 from minrisk.cli import inputs, tables, wording
 from minrisk.cli.options.rules import Test
 from minrisk.cli.terminal import note, say, say_json
 from minrisk.evaluation.assessment import Assessment
+from minrisk.files.table import Table
 from minrisk.workflow.rule import Rule
 
 
 def run(given: Test) -> None:
     rule = inputs.rule_of(given)
     table = tables.table_for(rule, given)
-    label, notes = tables.label_for(rule, table, given.label), table.notes
-    frame = tables.typed(table, label, list(rule.columns.levels))
+    notes = table.notes
+    finish(rule, assessed(rule, table, given, notes), given, notes, table.path)
+
+
+def assessed(rule: Rule, table: Table, given: Test, notes: list[str]) -> Assessment:
+    """The rule's decisions about one table, set against its labels."""
+    label, group = tables.label_for(rule, table, given.label), tables.group_for(rule, table, given)
+    frame = tables.typed_for(rule, table, given, label)
     with tables.about(table, given):
-        assessment = inputs.for_batch(rule, frame, given).test(frame, label, notes)
-    finish(rule, assessment, given, notes, table.path)
+        rule = replace(inputs.for_batch(rule, frame, given), group=group or rule.group)
+        if given.per_group:
+            return rule.test_groups(frame, label, notes=notes)
+        return rule.test(frame, label, notes)
 
 
 def finish(rule: Rule, assessment: Assessment, given: Test, notes: list[str], source: str) -> None:
@@ -28,7 +39,8 @@ def finish(rule: Rule, assessment: Assessment, given: Test, notes: list[str], so
         costs = wording.cost_json(cost, assessment) | wording.policy_json(decision.terms)
         say_json(counts | costs | extras)
         return
-    say(f"{source}: {errors:,} of {rows:,} rows misclassified by {rule.name}.", "")
+    unit = "groups" if given.per_group else "rows"
+    say(f"{source}: {errors:,} of {rows:,} {unit} misclassified by {rule.name}.", "")
     say(*wording.table_lines(assessment), "", wording.error_line(error))
     if decision.terms.policy.has_costs:
         say(wording.cost_line(cost, assessment))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from minrisk.cli.options.common import Label, Name, option
 from minrisk.cli.options.learning import ValidationOptions
@@ -34,7 +34,17 @@ class RuleOptions(PolicyOptions):
 
 
 @dataclass(kw_only=True)
-class Apply(ScaleOptions, MapOptions, TableOptions, RuleOptions):
+class BatchOptions(TableOptions):
+    per_group: Annotated[
+        bool, Option("--per-group", help="One decision for each specimen or other group of rows.")
+    ] = False
+    group: Annotated[
+        str | None, option(metavar="COL", help="The column of groups, if it is not the rule's.")
+    ] = None
+
+
+@dataclass(kw_only=True)
+class Apply(ScaleOptions, MapOptions, BatchOptions, RuleOptions):
     """Decide every row of a table."""
 
     output: Annotated[
@@ -44,7 +54,7 @@ class Apply(ScaleOptions, MapOptions, TableOptions, RuleOptions):
 
 
 @dataclass(kw_only=True)
-class Test(ScaleOptions, MarkOptions, TableOptions, RuleOptions):
+class Test(ScaleOptions, MarkOptions, BatchOptions, RuleOptions):
     """Measure a rule's error and cost on a labelled table."""
 
     label: Label = None
