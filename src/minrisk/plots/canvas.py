@@ -1,6 +1,7 @@
 """Axes, keys and text in the common style."""
 
 import io
+import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias
@@ -86,14 +87,18 @@ def key(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> None:
     labels = [shown(name, 32) for name in names]
     room = width(ax) + 0.5
     is_one_row = inches(["".join(labels)]) + 0.35 * len(labels) < room
+    rows = 1 if is_one_row else math.ceil(len(labels) / max(1, room // (inches(labels) + 0.35)))
+    columns = math.ceil(len(labels) / max(1, rows))
+    # Matplotlib fills a legend by columns, and people read it by rows.
+    order = sorted(range(len(labels)), key=lambda place: place % columns)
     below = ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
     legend = ax.legend(
-        handles,
-        labels,
+        [handles[place] for place in order],
+        [labels[place] for place in order],
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=ax.transAxes + below,
-        ncols=len(labels) if is_one_row else max(1, int(room / (inches(labels) + 0.35))),
+        ncols=columns,
         frameon=False,
         fontsize=SIZE - 0.5,
         labelcolor=INK,

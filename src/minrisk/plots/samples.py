@@ -1,81 +1,30 @@
 """Pictures of labelled rows."""
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats
-from minrisk.core.errors import InputError, require_choice, require_count
+from minrisk.core.arrays import Data, Floats, Integers, as_floats
+from minrisk.core.errors import require_choice, require_count
 from minrisk.core.folds import stratified_subset
 from minrisk.core.inputs import as_matrix
-from minrisk.core.labels import encode
 from minrisk.features.discriminants import FisherProjection
 from minrisk.features.pca import PCA
-from minrisk.plots.canvas import PLAIN, Style, axes, key, remark, shown, whole, write
-from minrisk.plots.style import FEW, INK, color, marker
+from minrisk.plots.canvas import PLAIN, Style, axes, key, remark, shown, whole
+from minrisk.plots.points import (
+    MOST_NAMED,
+    column_names,
+    labelled,
+    name_at_medians,
+    not_drawn,
+    one_column,
+    scatter,
+    some_rows,
+    span,
+)
+from minrisk.plots.style import FEW, INK, color
 
-MOST_POINTS = 1500
 _MOST_FITTED = 20_000
-_MOST_NAMED = 40
-
-
-def labelled(rows: int, y: Data, classes: Labels | None = None) -> tuple[Labels, Integers]:
-    """The classes and each row's place among them. Without labels the rows are one class."""
-    classes, codes = encode(np.zeros(rows, np.int64) if y is None else y, classes)
-    if len(codes) != rows:
-        raise InputError(f"There are {len(codes):,} labels for {rows:,} rows: give one for each.")
-    return classes, codes
-
-
-def column_names(X: Data, count: int) -> list[str]:
-    return [str(name) for name in getattr(X, "columns", [f"x{j + 1}" for j in range(count)])]
-
-
-def span(values: Floats, margin: float = 0.05) -> tuple[float, float]:
-    """Limits that hold the values, but for a few so far out that they would squeeze the rest."""
-    values = values[np.isfinite(values)]
-    if not len(values):
-        raise InputError("There are no finite values to draw.")
-    low, high = np.quantile(values[:: 1 + len(values) // 100_000], [0.02, 0.98], method="nearest")
-    if high > low:
-        values = values[np.abs(values - (low + high) / 2) <= 2.5 * (high - low)]
-    low, high = values.min(), values.max()
-    room = margin * (high - low) if high > low else max(0.5, 1e-6 * abs(low))
-    return float(low - room), float(high + room)
-
-
-def scatter(ax: Axes, points: Floats, codes: Integers, count: int) -> list[Artist]:
-    """Draw points (n, 2), and return one artist for each class."""
-    size = float(np.clip(14 / len(points) ** 0.2, 3, 6.5))
-    how: Style = {"linestyle": "", "markersize": size, "markeredgewidth": 0}
-    how["alpha"] = 0.9 if len(points) < 200 else 0.7
-    return [
-        ax.plot(*points[codes == k].T, marker=marker(k), color=color(k), **how)[0]
-        for k in range(count)
-    ]
-
-
-def name_classes(
-    ax: Axes, points: Floats, codes: Integers, classes: Labels, handles: list[Artist]
-) -> None:
-    """A key to the classes. Of many, each name also stands at the median of its points."""
-    if len(classes) > FEW:
-        for k in np.argsort(-np.bincount(codes), kind="stable")[:_MOST_NAMED]:
-            if (codes == k).any():
-                box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": color(k), "alpha": 0.85}
-                x, y = np.median(points[codes == k], axis=0)
-                write(ax, x, y, shown(classes[k], 14), bbox=box, fontsize=7.5, in_layout=False)
-    if 1 < len(classes) <= _MOST_NAMED:
-        key(ax, handles, classes)
-
-
-def not_drawn(ax: Axes, points: Floats, rows: int) -> str:
-    """Words for the rows that were sampled away, or that lie beyond the limits."""
-    low, high = np.transpose([ax.get_xlim(), ax.get_ylim()])
-    inside = int(((low <= points) & (points <= high)).all(axis=1).sum())
-    parts = [f"{len(points):,} of {rows:,} rows"] * (len(points) < rows)
-    return "; ".join(parts + [f"{len(points) - inside:,} off the scale"] * (inside < len(points)))
 
 
 def projection(
@@ -100,11 +49,9 @@ def projection(
     (n, d), (classes, codes) = matrix.shape, labelled(len(matrix), y)
     if d == 1:
         return class_histograms(matrix[:, 0], y, name=column_names(X, 1)[0], ax=ax)
-    drawn = stratified_subset(codes, MOST_POINTS, 0)
     marked = np.arange(0) if mark is None else np.arange(n)[mark]
     marked = marked[:: 1 + len(marked) // 300]
-    drawn = np.union1d(drawn, marked)
-    drawn = drawn[~np.isnan(matrix[drawn]).all(axis=1)]
+    drawn = np.union1d(some_rows(matrix, codes), marked)
     if d == 2 and method == "auto":
         points, names = as_floats(matrix[drawn]), column_names(X, 2)
     else:
@@ -113,14 +60,18 @@ def projection(
         is_fisher = method == "fisher" or (method == "auto" and is_ample)
         points, names = _plane(matrix[fitted], codes[fitted] if is_fisher else None, matrix[drawn])
     ax = axes(ax, names[0], names[1], size=(5.2, 4.2) if len(classes) <= FEW else (6.4, 5.8))
-    handles = scatter(ax, points, codes[drawn], len(classes))
+    is_whole = np.isfinite(points).all(axis=1)
+    points, drawn = points[is_whole], drawn[is_whole]
+    handles = scatter(ax, points, codes[drawn])
     if len(marked):
         rings = points[np.isin(drawn, marked)].T
         ax.plot(*rings, "o", color=INK, fillstyle="none", markersize=8, markeredgewidth=0.8)
     ax.set(xlim=span(points[:, 0]), ylim=span(points[:, 1]))
-    is_whole = np.isfinite(points).all(axis=1)
-    name_classes(ax, points[is_whole], codes[drawn][is_whole], classes, handles)
-    remark(ax, not_drawn(ax, points[is_whole], n))
+    if len(handles) > FEW:
+        name_at_medians(ax, points, codes[drawn], classes)
+    if len(classes) > 1 and len(handles) <= MOST_NAMED:
+        key(ax, list(handles.values()), classes[list(handles)])
+    remark(ax, not_drawn(ax, points, n))
     return ax
 
 
@@ -156,10 +107,7 @@ def class_histograms(
     and of more than 40 the largest are shown. `name` defaults to that of a series.
     """
     name = name or str(getattr(values, "name", None) or "Value")
-    matrix = np.asarray(values)
-    if matrix.dtype.kind not in "fiub" or matrix.shape[1:] not in ((), (1,)) or not matrix.ndim:
-        raise InputError("Give one column of numbers.")
-    numbers = as_floats(matrix).ravel()
+    numbers = one_column(values)
     classes, codes = labelled(len(numbers), y)
     edges = _edges(numbers, len(classes), bins)
     is_in = (edges[0] <= numbers) & (numbers <= edges[-1])
@@ -167,7 +115,7 @@ def class_histograms(
     places = ((numbers[is_in] - edges[0]) * (count / np.ptp(edges))).astype(np.int64)
     cells = codes[is_in] * count + np.minimum(places, count - 1)
     counts = np.bincount(cells, minlength=len(classes) * count).reshape(-1, count)
-    kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MOST_NAMED])
+    kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_NAMED])
     is_stacked = len(kept) > 4
     size = 5.2, max(3.2, 0.9 + 0.19 * len(kept))
     ax = axes(ax, name, "" if is_stacked else "Rows", size=size, grid="x" if is_stacked else "y")

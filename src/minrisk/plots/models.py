@@ -1,0 +1,110 @@
+"""A model of one column: its densities, posteriors, thresholds and errors."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from minrisk import theory
+from minrisk.classifiers.bayes import BayesClassifier
+from minrisk.core.arrays import Data, Floats, as_floats
+from minrisk.core.errors import InputError
+from minrisk.decision.policy import Loss
+from minrisk.plots.canvas import DASHED, SIZE, Style, axes, inches, key, remark, shown, width, write
+from minrisk.plots.points import MOST_NAMED, checked_limits, span
+from minrisk.plots.regions import as_trained, trained_columns
+from minrisk.plots.style import FEW, color
+from minrisk.theory.model import costs_of, draw, require_model
+
+
+def line_over(draws: Floats, limits: Data) -> tuple[Floats, Style]:
+    """Where to evaluate densities that gave these draws, and how to join the values.
+
+    Counts are evaluated at whole numbers and drawn as steps.
+    """
+    if limits is None:
+        limits = span(np.sort(draws, axis=-1)[..., 2:-2].ravel(), 0.04)
+    low, high = checked_limits(limits, 2)
+    if len(draws) and (draws == draws.round()).all() and high - low < 5000:
+        low = max(low, 0) if draws.min() >= 0 else low
+        return as_floats(np.arange(np.floor(low), np.ceil(high) + 1)), {"drawstyle": "steps-mid"}
+    return np.linspace(low, high, 500), {}
+
+
+def _draws(model: BayesClassifier) -> Floats:
+    """As many values of each class, so that a rare one is in view too."""
+    require_model(model)
+    present = np.flatnonzero(model.priors_)
+    return draw(model, present.repeat(2000), np.random.default_rng(0)).reshape(len(present), -1)
+
+
+def _curves(ax: Axes, x: Floats, values: Floats, classes: Any, how: Style) -> None:
+    """A line for each class, with a key. Of many, each is named at its peak instead."""
+    lines: list[Artist] = []
+    for k, column in enumerate(values.T):
+        lines += ax.plot(x, column, color=color(k), linewidth=1.8, **how)
+        if FEW < len(classes) <= MOST_NAMED:
+            peak = np.flatnonzero(column >= 0.99 * column.max())
+            write(ax, x[peak[len(peak) // 2]], column.max(), shown(classes[k], 10), dy=6)
+    if len(classes) <= FEW:
+        key(ax, lines, classes)
+    ax.set_xlim(x[0], x[-1])
+
+
+def weighted_densities(
+    model: BayesClassifier, loss: Loss | None = None, *, limits: Data = None, ax: Axes | None = None
+) -> Axes:
+    """P(k) p(x | k) for each class of a model of one column, with the Bayes thresholds.
+
+    The shaded area is the probability of error: under each threshold's action it stacks the
+    classes for which another is cheaper. Each region is named above it, where there is room.
+    """
+    names, (actions, costs) = trained_columns(model, 1), costs_of(model, loss)
+    regions = theory.decision_regions(model, loss)
+    cuts = np.array([region.high for region in regions[:-1]])
+    x, how = line_over(_draws(model), limits)
+    inner = cuts[(x[0] < cuts) & (cuts < x[-1])]
+    x = x if how else np.union1d(x, np.r_[inner, np.nextafter(inner, np.inf)])
+    joint = model.priors_ * np.exp(model.density_._fill(model.density_._log_density, x[:, None]))
+    chosen = np.array([actions.tolist().index(r.action) for r in regions])[np.searchsorted(cuts, x)]
+    wrong = joint * (costs.min(axis=1) < costs[:, chosen].T)
+
+    ax = axes(ax, names[0] if names else "x", "Prior times density", size=(5.6, 3.6))
+    step = "mid" if how else None
+    colors = [color(k) for k in range(len(costs))]
+    ax.stackplot(x, wrong.T, colors=colors, alpha=0.4, linewidth=0, step=step)
+    _curves(ax, x, joint, model.classes_, how)
+    top = 1.16 * max(part[np.isfinite(part)].max() for part in (joint, wrong.sum(axis=1)))
+    ax.vlines(inner, 0, top, **DASHED)
+    for region in regions:
+        low, high = np.clip([region.low, region.high], x[0], x[-1])
+        name = f"decide {shown(region.action)}"
+        if (high - low) / np.ptp(x) * width(ax) > inches([name]):
+            write(ax, (low + high) / 2, top, name, dy=-SIZE / 2, va="top")
+    ax.set_ylim(0, top or 1)
+    risk = theory.bayes_risk(model, loss)
+    remark(
+        ax,
+        f"threshold{'s' * (len(cuts) > 1)} {', '.join(f'{cut:.4g}' for cut in cuts)}"
+        * (0 < len(cuts) <= 3),
+        f"shaded: the error, {100 * risk:.3g}%" if loss is None else f"expected cost {risk:.3g}",
+    )
+    return ax
+
+
+def posteriors(rule: Any, *, limits: Data = None, ax: Axes | None = None) -> Axes:
+    """P(k | x) for each class, from any rule of one column that has `predict_proba`.
+
+    `limits` is (low, high). A `BayesClassifier` needs none, since its densities show where to look.
+    """
+    names = trained_columns(rule, 1)
+    is_model = isinstance(rule, BayesClassifier) and hasattr(rule.density_, "_draw")
+    if limits is None and not is_model:
+        raise InputError("Give limits=(low, high): this rule has no densities to take them from.")
+    x, how = line_over(_draws(rule) if is_model else np.empty(0), limits)
+    values = rule.predict_proba(as_trained(x[:, None], names))
+    ax = axes(ax, names[0] if names else "x", "Posterior probability", size=(5.6, 3.6), grid="y")
+    _curves(ax, x, values, rule.classes_, how)
+    ax.set_ylim(-0.02, 1.04)
+    return ax
