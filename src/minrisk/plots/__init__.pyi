@@ -9,7 +9,7 @@ from .learning import likelihood_surface as likelihood_surface
 from .models import posteriors as posteriors
 from .models import weighted_densities as weighted_densities
 from .outcomes import confusion as confusion
-from .regions import decision_regions as decision_regions
+from .planes import decision_regions as decision_regions
 from .samples import class_histograms as class_histograms
 from .samples import projection as projection
 from .scenes import regions as regions

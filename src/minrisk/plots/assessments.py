@@ -51,7 +51,16 @@ def error_reject(assessment: Assessment | HeldOut, *, ax: Axes | None = None) ->
     end = min(0.9, max(0.1, 1.5 * rejected[rest != 0].max(initial=0)))
     stop = int(np.searchsorted(rejected, end)) + 1
     x, y = thinned(rejected[:stop], rest[:stop])
-    ax.plot(x, y, color=BLUE, linewidth=1.8, marker="o" if len(x) < 10 else "", markersize=4)
+    ax.plot(
+        x,
+        y,
+        color=BLUE,
+        linewidth=1.8,
+        marker="o" * (len(x) < 10),
+        markersize=4,
+        clip_on=len(x) > 1,
+    )
+    remark(ax, "all rows have the same risk" * (len(rest) == 1), f"no {measure}" * (not rest.any()))
     here = int(np.searchsorted(-curve["cut"].to_numpy(), -terms.cut))
     if 0 < here < len(rest):
         end = max(end, min(1, rejected[here] + 0.05))
@@ -78,14 +87,15 @@ def roc(assessment: Assessment | HeldOut, label: Any = None, *, ax: Axes | None 
         labels = [names[k] for k in np.unique(assessment.codes) if k < len(names)]
     curves = {name: _rates(assessment, name) for name in labels}
     named = labels if len(labels) <= FEW else sorted(labels, key=lambda c: curves[c][2])[:3]
-    of = f": {shown(labels[0])}" if len(labels) == 1 else ""
-    ax = axes(ax, "False alarms", f"Hits{of}", size=_SQUARE, grid="both")
+    ax = axes(
+        ax, "False alarms among the other classes", "Hits in the class", size=_SQUARE, grid="both"
+    )
     ax.plot([0, 1], [0, 1], **DASHED)
     if others := [
         np.vstack([np.c_[curves[c][:2]], [np.nan] * 2]) for c in labels if c not in named
     ]:
         ax.plot(*np.vstack(others).T, color=RULE, linewidth=0.7)
-    lines = []
+    lines, corner = [], 0.0
     for place, name in enumerate(named):
         k, (alarms, hits, _) = names.index(name), curves[name]
         ink = color(k if len(named) == len(labels) > 1 else place)
@@ -94,9 +104,12 @@ def roc(assessment: Assessment | HeldOut, label: Any = None, *, ax: Axes | None 
         is_called = assessment.decision.chosen == k
         rates = [np.average(is_called, weights=weights * part) for part in (~is_own, is_own)]
         ax.plot(*rates, "o", color=ink, markeredgecolor="white", zorder=3)
+        corner = max(corner, rates[0], 1 - rates[1], np.maximum(alarms, 1 - hits).min())
     key(ax, lines, [f"{shown(name, 18)}: area {curves[name][2]:.3f}" for name in named])
-    remark(ax, f"the hardest 3 of {len(labels)} classes are named" * bool(others))
-    return _unit_square(ax)
+    # Curves that hug the corner would hide one another.
+    side = 0.1 if corner < 0.05 else 0.3 if corner < 0.1 else 1
+    remark(ax, f"hardest 3 of {len(labels)} classes" * bool(others), "the corner only" * (side < 1))
+    return _rates_within(ax, 0, 1 - side, side)
 
 
 def _rates(assessment: Assessment, label: str) -> tuple[Floats, Floats, float]:
@@ -110,7 +123,7 @@ def calibration(
     """How often the predicted class is right, against the probability that it was given.
 
     Each bin has its 95% interval and its number of rows. Points under the diagonal are
-    overconfident. Sparse bins join the next, so that each has ten rows if there are so many.
+    overconfident. A bin of under ten rows joins the next.
     """
     assessment = assessed(assessment)
     stated = assessment.decision.posteriors.max(axis=1)
@@ -134,12 +147,13 @@ def calibration(
             ax, at, under, f"{size:,.0f}", dx=3, dy=-3, ha="left", va="top", fontsize=7, color=BLUE
         )
     key(ax, [*seen, *ideal], ["observed, with rows", "ideal"])
-    return _unit_square(ax, max(0, np.floor(10 * min(x.min(), low.min()) - 0.6) / 10))
+    least = max(0, np.floor(10 * min(x.min(), low.min()) - 0.6) / 10)
+    return _rates_within(ax, least, least, 1 - least)
 
 
-def _unit_square(ax: Axes, low: float = 0) -> Axes:
-    limits = low - 0.02 * (1 - low), 1 + 0.02 * (1 - low)
-    ax.set(xlim=limits, ylim=limits)
+def _rates_within(ax: Axes, left: float, bottom: float, side: float) -> Axes:
+    ends = side * np.array([-0.02, 1.02])
+    ax.set(xlim=left + ends, ylim=bottom + ends)
     percent(ax.xaxis)
     percent(ax.yaxis)
     return ax
@@ -167,7 +181,7 @@ def error_curve(frame: Data, *, chosen: int | None = None, ax: Axes | None = Non
     if chosen is not None:
         handles.append(ax.axvline(chosen, **DASHED))
         names.append(f"chosen: {chosen:,}")
-    is_geometric = sizes[-1] > 20 * sizes[0] and np.median(sizes) < sizes[-1] / 3
+    is_geometric = sizes[-1] > max(50, 15 * sizes[0]) and np.median(sizes) < sizes[-1] / 3
     ax.set_xscale("log" if is_geometric else "linear")
     whole(ax.xaxis)
     if is_geometric:

@@ -78,7 +78,7 @@ def percent(axis: Axis) -> None:
 
 
 def whole(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     axis.set_major_formatter("{x:,.0f}")
 
 
@@ -86,8 +86,8 @@ def key(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> None:
     """A legend in rows under the axes, where it hides no data and leaves room for a title."""
     labels = [shown(name, 32) for name in names]
     room = width(ax) + 0.5
-    is_one_row = inches(["".join(labels)]) + 0.35 * len(labels) < room
-    rows = 1 if is_one_row else math.ceil(len(labels) / max(1, room // (inches(labels) + 0.35)))
+    is_one_row = inches(["".join(labels)]) + 0.4 * len(labels) < room
+    rows = 1 if is_one_row else math.ceil(len(labels) / max(1, room // (inches(labels) + 0.4)))
     columns = math.ceil(len(labels) / max(1, rows))
     # Matplotlib fills a legend by columns, and people read it by rows.
     order = sorted(range(len(labels)), key=lambda place: place % columns)

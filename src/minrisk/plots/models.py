@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 
 from minrisk import theory
 from minrisk.classifiers.bayes import BayesClassifier
-from minrisk.core.arrays import Data, Floats, as_floats
+from minrisk.core.arrays import Data, Floats, Labels, as_floats
 from minrisk.core.errors import InputError
 from minrisk.decision.policy import Loss
 from minrisk.plots.canvas import DASHED, SIZE, Style, axes, inches, key, remark, shown, width, write
-from minrisk.plots.points import MOST_NAMED, checked_limits, span
-from minrisk.plots.regions import as_trained, trained_columns
-from minrisk.plots.style import FEW, color
+from minrisk.plots.planes import as_trained, trained_columns
+from minrisk.plots.points import checked_limits, name_at_medians, span
+from minrisk.plots.style import FEW, color, palette
 from minrisk.theory.model import costs_of, draw, require_model
 
 
@@ -39,17 +39,17 @@ def _draws(model: BayesClassifier) -> Floats:
     return draw(model, present.repeat(2000), np.random.default_rng(0)).reshape(len(present), -1)
 
 
-def _curves(ax: Axes, x: Floats, values: Floats, classes: Any, how: Style) -> None:
+def _curves(ax: Axes, x: Floats, values: Floats, classes: Labels, top: float, how: Style) -> None:
     """A line for each class, with a key. Of many, each is named at its peak instead."""
     lines: list[Artist] = []
     for k, column in enumerate(values.T):
-        lines += ax.plot(x, column, color=color(k), linewidth=1.8, **how)
-        if FEW < len(classes) <= MOST_NAMED:
-            peak = np.flatnonzero(column >= 0.99 * column.max())
-            write(ax, x[peak[len(peak) // 2]], column.max(), shown(classes[k], 10), dy=6)
+        lines += ax.plot(x, column, color=color(k), lw=1.8 if len(classes) <= FEW else 1, **how)
+    ax.set(xlim=(x[0], x[-1]), ylim=(0, top or 1))
     if len(classes) <= FEW:
         key(ax, lines, classes)
-    ax.set_xlim(x[0], x[-1])
+    else:
+        places, codes = np.nonzero(values >= 0.99 * values.max(axis=0))
+        name_at_medians(ax, np.c_[x[places], values[places, codes]], codes, classes)
 
 
 def weighted_densities(
@@ -57,8 +57,8 @@ def weighted_densities(
 ) -> Axes:
     """P(k) p(x | k) for each class of a model of one column, with the Bayes thresholds.
 
-    The shaded area is the probability of error: under each threshold's action it stacks the
-    classes for which another is cheaper. Each region is named above it, where there is room.
+    The shaded area is the probability of error: in each region it stacks the classes for which
+    another action is cheaper. More than eight classes are not shaded.
     """
     names, (actions, costs) = trained_columns(model, 1), costs_of(model, loss)
     regions = theory.decision_regions(model, loss)
@@ -71,24 +71,24 @@ def weighted_densities(
     wrong = joint * (costs.min(axis=1) < costs[:, chosen].T)
 
     ax = axes(ax, names[0] if names else "x", "Prior times density", size=(5.6, 3.6))
-    step = "mid" if how else None
-    colors = [color(k) for k in range(len(costs))]
-    ax.stackplot(x, wrong.T, colors=colors, alpha=0.4, linewidth=0, step=step)
-    _curves(ax, x, joint, model.classes_, how)
-    top = 1.16 * max(part[np.isfinite(part)].max() for part in (joint, wrong.sum(axis=1)))
-    ax.vlines(inner, 0, top, **DASHED)
+    heights = joint
+    if is_shaded := len(costs) <= FEW:
+        colors, heights = palette(len(costs)), np.c_[joint, wrong.sum(axis=1)]
+        ax.stackplot(x, wrong.T, colors=colors, alpha=0.4, linewidth=0, step="mid" if how else None)
+    top = 1.16 * heights[np.isfinite(heights)].max()
+    _curves(ax, x, joint, model.classes_, top, how)
+    ax.vlines(inner, 0, top, **DASHED, alpha=1 if len(inner) <= FEW else 0.4)
     for region in regions:
         low, high = np.clip([region.low, region.high], x[0], x[-1])
         name = f"decide {shown(region.action)}"
         if (high - low) / np.ptp(x) * width(ax) > inches([name]):
             write(ax, (low + high) / 2, top, name, dy=-SIZE / 2, va="top")
-    ax.set_ylim(0, top or 1)
     risk = theory.bayes_risk(model, loss)
     remark(
         ax,
         f"threshold{'s' * (len(cuts) > 1)} {', '.join(f'{cut:.4g}' for cut in cuts)}"
         * (0 < len(cuts) <= 3),
-        f"shaded: the error, {100 * risk:.3g}%" if loss is None else f"expected cost {risk:.3g}",
+        f"error {100 * risk:.3g}%{', shaded' * is_shaded}" if loss is None else f"cost {risk:.3g}",
     )
     return ax
 
@@ -105,6 +105,6 @@ def posteriors(rule: Any, *, limits: Data = None, ax: Axes | None = None) -> Axe
     x, how = line_over(_draws(rule) if is_model else np.empty(0), limits)
     values = rule.predict_proba(as_trained(x[:, None], names))
     ax = axes(ax, names[0] if names else "x", "Posterior probability", size=(5.6, 3.6), grid="y")
-    _curves(ax, x, values, rule.classes_, how)
-    ax.set_ylim(-0.02, 1.04)
+    _curves(ax, x, values, rule.classes_, 1.04, how)
+    ax.set_ylim(bottom=-0.02)
     return ax

@@ -1,10 +1,12 @@
 """The table of truth by action."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
-from minrisk.core.arrays import Integers
+from minrisk.core.arrays import Flags, Floats, Integers
 from minrisk.decision.decision import STATUSES
 from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.scores import HeldOut
@@ -23,20 +25,24 @@ def confusion(assessment: Assessment | HeldOut, *, ax: Axes | None = None) -> Ax
     than 40 classes, those most often confused are shown. A large table numbers its largest cells.
     """
     assessment = assessed(assessment)
-    counts, terms = assessment.counts, assessment.decision.terms
+    terms = assessment.decision.terms
     truths = [*terms.classes.tolist(), *assessment.strangers]
-    actions = [*terms.actions.tolist(), *STATUSES[1:]]
+    # Actions that are classes come in the same order, so that right answers lie on the diagonal.
+    places = {truth: k for k, truth in enumerate(truths)}
+    order = np.argsort([places.get(a, len(places)) for a in terms.actions.tolist()], kind="stable")
+    actions, costs = [*terms.actions[order].tolist(), *STATUSES[1:]], terms.costs[:, order]
+    counts = assessment.counts[:, np.r_[order, -3:0]]
     kinds = np.full(counts.shape, 2)
     kinds[:, :-3] = 1
-    kinds[: len(terms.costs), :-3] = terms.costs > terms.costs.min(axis=1, keepdims=True)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    kinds[: len(costs), :-3] = costs > costs.min(axis=1, keepdims=True)
+    shares: Any = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     rows, columns = _most_confused(counts, kinds)
     counts, kinds, shares = (table[np.ix_(rows, columns)] for table in (counts, kinds, shares))
     down, across = [shown(truths[k]) for k in rows], [shown(actions[a]) for a in columns]
 
     cell = float(np.clip(5.6 / len(columns), 0.16, 0.85))
     height = min(cell, 0.55) * len(rows) + 0.8 + 0.7 * inches(across) * (inches(across) > cell)
-    is_plain = actions[:-3] == truths[: len(terms.classes)] and not (kinds == 2).any()
+    is_plain = terms.policy.loss is None and not (kinds == 2).any()
     size = max(3, cell * len(columns) + inches(down) + 0.7), height
     ax = axes(ax, "Predicted class" if is_plain else "Action", "True class", size=size)
     # The root keeps a few errors visible beside many right answers.
@@ -47,13 +53,7 @@ def confusion(assessment: Assessment | HeldOut, *, ax: Axes | None = None) -> Ax
     ax.vlines(np.arange(len(columns) - 1) + 0.5, -0.5, len(rows) - 0.5, "white", linewidth=1.2)
 
     room = max(width(ax) / len(columns), 0.01)
-    is_small = max(counts.shape) <= FEW
-    points = min(SIZE + is_small, 0.8 * SIZE * room / inches([f"{counts.max():,}"]))
-    least = 1 if counts.size <= _MOST_NUMBERS else np.sort(counts, None)[-_MOST_NUMBERS - 1] + 1
-    for i, j in np.argwhere((counts >= least) | is_small):
-        ink = "white" if depth[i, j, 0] > 0.72 else INK if counts[i, j] else MUTED
-        how: Style = {"ha": "center", "va": "center_baseline", "in_layout": False}
-        ax.text(j, i, f"{counts[i, j]:,}", color=ink, fontsize=points, **how)
+    caveat = _number(ax, counts, shares, depth[..., 0] > 0.72, room)
     slant: Style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     names: Style = {"color": INK} | PLAIN
     ax.set_xticks(
@@ -65,9 +65,25 @@ def confusion(assessment: Assessment | HeldOut, *, ax: Axes | None = None) -> Ax
     remark(
         ax,
         f"the {len(rows)} most confused of {len(truths):,} classes" * (len(rows) < len(truths)),
-        f"cells under {least:,} are only shaded" * bool(((counts > 0) & (counts < least)).any()),
+        caveat,
     )
     return ax
+
+
+def _number(ax: Axes, counts: Integers, shares: Floats, is_dark: Flags, room: float) -> str:
+    """Write in the cells, each `room` inches wide, and return what a reader should know of it."""
+    is_small, unit = max(counts.shape) <= FEW, ""
+    if inches([f"{counts.max():,}"]) > 1.3 * room and counts.max() > 100:
+        counts, unit = (100 * shares).round().astype(np.int64), "%"
+    points = min(SIZE + is_small, 0.8 * SIZE * room / inches([f"{counts.max():,}"]))
+    least = 1 if counts.size <= _MOST_NUMBERS else np.sort(counts, None)[-_MOST_NUMBERS - 1] + 1
+    how: Style = {"ha": "center", "va": "center_baseline", "in_layout": False}
+    for i, j in np.argwhere((counts >= least) | is_small):
+        ink = "white" if is_dark[i, j] else INK if counts[i, j] else MUTED
+        ax.text(j, i, f"{counts[i, j]:,}", color=ink, fontsize=points, **how)
+    is_partial = not is_small and ((shares > 0) & (counts < least)).any()
+    notes = ["% of each class"] * bool(unit)
+    return "; ".join(notes + [f"under {least:,}{unit} is only shaded"] * bool(is_partial))
 
 
 def _most_confused(counts: Integers, kinds: Integers) -> tuple[Integers, Integers]:

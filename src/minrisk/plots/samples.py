@@ -59,6 +59,7 @@ def projection(
         fitted = stratified_subset(codes, max(_MOST_FITTED, 10 * d), 0)
         is_fisher = method == "fisher" or (method == "auto" and is_ample)
         points, names = _plane(matrix[fitted], codes[fitted] if is_fisher else None, matrix[drawn])
+        points = points.round(9)  # or an axis with no spread would magnify its rounding errors
     ax = axes(ax, names[0], names[1], size=(5.2, 4.2) if len(classes) <= FEW else (6.4, 5.8))
     is_whole = np.isfinite(points).all(axis=1)
     points, drawn = points[is_whole], drawn[is_whole]
@@ -71,7 +72,8 @@ def projection(
         name_at_medians(ax, points, codes[drawn], classes)
     if len(classes) > 1 and len(handles) <= MOST_NAMED:
         key(ax, list(handles.values()), classes[list(handles)])
-    remark(ax, not_drawn(ax, points, n))
+    named = f"the {MOST_NAMED} largest classes are named" * (len(handles) > MOST_NAMED)
+    remark(ax, named, not_drawn(ax, points, n))
     return ax
 
 
@@ -126,6 +128,8 @@ def class_histograms(
         fill: Style = {"facecolor": (color(k), 0.7 if is_stacked else 0.3), "edgecolor": color(k)}
         how: Style = {"fill": True, "linewidth": 0.5 if is_stacked else 1.3}
         handles.append(ax.stairs(base + heights, edges, baseline=base, **fill, **how))
+    if np.ptp(edges) > 1.5 and (numbers[is_in][:5000] % 1 == 0).all() and edges[-1] < 1000:
+        whole(ax.xaxis)
     if is_stacked:
         ax.set_yticks(0.3 - np.arange(len(kept)), map(shown, classes[kept]), color=INK, **PLAIN)
         ax.tick_params(left=False)
@@ -151,6 +155,8 @@ def _edges(values: Floats, classes: int, bins: int | None) -> Floats:
     low, high = span(values, margin=0)
     if bins is not None:
         return np.linspace(low, high, require_count("bins", bins) + 1)
+    if not (values == low).any():  # all are the same, midway between the limits
+        return low + (high - low) * np.arange(-2.0, 4)
     wanted = (high - low) / np.clip(4 * np.cbrt(len(values) / classes), 8, 60)
     some = values[:: 1 + len(values) // 5000]
     step = np.diff(np.unique(some[(low <= some) & (some <= high)])).min(initial=high - low)

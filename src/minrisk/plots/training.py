@@ -12,9 +12,10 @@ from minrisk.clustering.kmeans import KMeans
 from minrisk.core.arrays import Data, Floats, as_floats
 from minrisk.core.errors import InputError, require_count
 from minrisk.core.inputs import as_matrix
+from minrisk.geometry.kmeans import nearest_centres
 from minrisk.plots.canvas import Style, axes, key, remark, thinned, whole
+from minrisk.plots.planes import decision_regions
 from minrisk.plots.points import as_rows, column_names, extent, labelled
-from minrisk.plots.regions import decision_regions
 from minrisk.plots.style import COLORS, INK, RULE, color, marker
 
 _MOST_SAMPLES = 30
@@ -80,7 +81,7 @@ def solution_region(
 
     entries: dict[str, Artist] = {}
     if len(region := _clipped(vectors, margin, reach)):
-        (entries["solution region"],) = ax.fill(*region.T, color=COLORS[2], alpha=0.3, linewidth=0)
+        (entries["solution region"],) = ax.fill(*region.T, fc=(COLORS[2], 0.3), ec=COLORS[2])
     drawn = np.arange(0, len(rows), 1 + (len(rows) - 1) // _MOST_SAMPLES)
     normals = vectors[drawn][vectors[drawn].any(axis=1)]
     lengths = np.linalg.norm(normals, axis=1, keepdims=True)
@@ -109,16 +110,20 @@ def _clipped(vectors: Floats, margin: float, reach: float) -> Floats:
     """The corners of the part of a square where every vector's product exceeds the margin."""
     corners: Floats = reach * np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
     while len(vectors) and len(corners):
-        slacks = vectors @ corners.T - margin
-        least = slacks.min(axis=1)
-        slack, is_cutting = slacks[least.argmin()], least <= 0
+        # With no margin every line meets the tip, and rounding must not make them all cut it.
+        slacks, noise = corners @ vectors.T - margin, 1e-14 * reach * np.abs(vectors).sum(axis=1)
+        slacks[np.abs(slacks) <= noise] = 0
+        if (slacks.max(axis=0) <= 0).any():
+            return corners[:0]
+        least = slacks.min(axis=0)
+        slack, is_cutting = slacks[:, least.argmin()], least < 0
         is_cutting[least.argmin()] = False
         vectors, kept = vectors[is_cutting], []
         for i in range(len(corners)):
-            if (slack[i - 1] > 0) != (slack[i] > 0):
+            if slack[i - 1] * slack[i] < 0:
                 share = slack[i - 1] / (slack[i - 1] - slack[i])
                 kept.append(corners[i - 1] + share * (corners[i] - corners[i - 1]))
-            kept += [corners[i]] * bool(slack[i] > 0)
+            kept += [corners[i]] * bool(slack[i] >= 0)
         corners = np.reshape(kept, (-1, 2))
     return corners
 
@@ -133,8 +138,8 @@ def kmeans_steps(X: Data, init: Data, *, max_iter: int = 20, ax: Axes | None = N
         model = KMeans(len(trail[0]), init=trail[-1], max_iter=1, algorithm="lloyd").fit(X)
         if model.cluster_centers_.shape != trail[0].shape:
             raise InputError("There are fewer different rows than centres.")
-        is_settled = np.array_equal(model.cluster_centers_, trail[-1])
-        trail += [model.cluster_centers_] * (not is_settled)
+        is_settled = np.array_equal(model.labels_, nearest_centres(trail[-1], rows))
+        trail.append(model.cluster_centers_)
     limits = extent(rows, trail[0])
     ax = decision_regions(model, X, model.labels_, limits=limits, ax=ax)
     for path in np.swapaxes(trail, 0, 1):

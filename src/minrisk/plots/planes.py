@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from contourpy import contour_generator
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.patches import Patch
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from scipy.ndimage import gaussian_filter, maximum_filter, minimum_filter
 
 from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats
@@ -30,6 +32,7 @@ from minrisk.plots.points import (
 from minrisk.plots.style import FEW, INK, MUTED, color
 
 _GRID, _HALVINGS = 101, 2
+_BORDER = 4
 _TINT = 0.16
 
 
@@ -93,12 +96,13 @@ def decision_regions(
     handles = scatter(ax, points, codes)
     if y is None and rows:
         handles.popitem()[1].set(color=MUTED)
+    is_few = 0 < len(means) <= min(FEW, len(classes))
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 73))
     for mean, root, k in zip(means, roots, owners, strict=True):
         for radius in ellipses:
             ring = mean[:, None] + radius * root @ [circle.real, circle.imag]
-            ax.plot(*ring, color=color(k), linewidth=1.2)
-    if len(means) and len(ellipses):
+            ax.plot(*ring, color=color(k), linewidth=1.2 if is_few else 0.5)
+    if is_few and len(ellipses):
         ax.plot(*means.T, "+", color=INK, markersize=7, markeredgewidth=1.2)
     ax.set(xlim=box[0], ylim=box[1])
     if len(handles) > FEW:
@@ -159,7 +163,7 @@ def _outcomes(
     def decide(points: Floats) -> Integers:
         decision = rule.decide(as_trained(points, names))
         status = decision.status_codes
-        return np.where(status, -status, decision.best_action)
+        return np.asarray(np.where(status, -status, decision.best_action))
 
     return [*actions, *STATUSES[:0:-1]], decide
 
@@ -175,7 +179,7 @@ def _over_grid(decide: Callable[[Floats], Integers], box: Floats) -> Integers:
         chosen = chosen.repeat(2, 0).repeat(2, 1)[:-1, :-1]
         if (is_near := maximum_filter(chosen, 5) != minimum_filter(chosen, 5)).any():
             chosen[is_near] = ask(is_near)
-    return np.transpose(chosen)
+    return chosen
 
 
 def _fill(
@@ -183,18 +187,28 @@ def _fill(
 ) -> dict[str, Artist]:
     """Paint each outcome's region. An action that is a class has that class's colour."""
     owners = list(dict.fromkeys([*classes.tolist(), *outcomes]))
-    xs, ys = np.linspace(box[:, 0], box[:, 1], len(chosen)).T
-    patches: dict[str, Artist] = {}
+    step, patches = np.diff(box)[:, 0] / (len(chosen) - 1), dict[str, Artist]()
+    # A border of the same decisions, then of none, closes each outline out of sight.
+    padded = np.pad(np.pad(chosen, _BORDER, "edge"), _BORDER, constant_values=len(outcomes))
     for place in sorted(np.unique(chosen).tolist(), key=lambda place: place % len(outcomes)):
-        tint = (
-            (color(owners.index(outcomes[place])), _TINT) if place >= 0 else (MUTED, -0.2 * place)
-        )
-        is_own = chosen == place
+        name, is_own = outcomes[place], padded == place
+        tint = (color(owners.index(name)), _TINT) if place >= 0 else (MUTED, -0.18 * place)
         # A slight blur takes the steps out of the outline, and only its surroundings need it.
-        near = tuple(slice(max(0, at.min() - 4), at.max() + 5) for at in np.nonzero(is_own))
-        inside = gaussian_filter(is_own[near].astype(float), 0.9)
-        patches[str(outcomes[place])] = Patch(facecolor=tint, edgecolor=MUTED, linewidth=0.6)
-        ax.contourf(xs[near[1]], ys[near[0]], inside, [0.5, 2], colors=[tint], antialiased=True)
-        if inside.min() < 0.5 < inside.max():
-            ax.contour(xs[near[1]], ys[near[0]], inside, [0.5], colors=MUTED, linewidths=0.8)
+        cells = np.argwhere(is_own)
+        low, high = cells.min(axis=0) - _BORDER, cells.max(axis=0) + _BORDER + 1
+        inside = gaussian_filter(is_own[low[0] : high[0], low[1] : high[1]].astype(float), 0.9)
+        rings = [
+            _simplified(ring) + low - 2 * _BORDER
+            for ring in contour_generator(z=inside.T).lines(0.5)
+        ]
+        outline = Path.make_compound_path(*(Path(box[:, 0] + step * ring) for ring in rings))
+        patch = PathPatch(outline, facecolor=tint, edgecolor=MUTED, linewidth=0.7)
+        patches[str(name)] = ax.add_artist(patch)
     return patches
+
+
+def _simplified(ring: Any) -> Floats:
+    """Fewer points, within a third of a cell of the line."""
+    path = Path(ring)
+    path.simplify_threshold = 0.33
+    return as_floats(path.cleaned(simplify=True).vertices)[:-1]
