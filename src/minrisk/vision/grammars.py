@@ -1,0 +1,262 @@
+"""Structural recognition: an outline belongs to the class whose grammar derives its string."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from minrisk.core.arrays import Data, Floats
+from minrisk.core.errors import InputError, listed
+from minrisk.core.extras import needing
+from minrisk.vision.contours import DETAIL, PRIMITIVES, Primitive, primitives
+from minrisk.vision.finding import silhouette
+
+with needing("images"):
+    import lark
+
+MOST_PRIMITIVES = 100
+MOST_CHARACTERS = 20_000
+MOST_CHOICES = 10
+"""Of ?, *, [...] and (...) in one rule, which Lark expands in every combination."""
+
+_HEAD = re.compile(r"\s*\??(\w+)\s*:")
+_MIRRORED = {"N": "S", "NE": "SE", "NW": "SW", "S": "N", "SE": "NE", "SW": "NW"}
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A node of a description: a rule's name, and the parts or primitives that it consists of."""
+
+    name: str
+    parts: "list[Part | Primitive]"
+
+    @property
+    def points(self) -> Floats:
+        """The stretch of the outline that it covers, as (n, 2) points x, y."""
+        return np.concatenate([part.points for part in self.parts])
+
+    def find(self, name: str) -> "list[Part]":
+        """Every part of this name, at any depth."""
+        inner = (part.find(name) for part in self.parts if isinstance(part, Part))
+        return [self] * (self.name == name) + [part for found in inner for part in found]
+
+    def __repr__(self) -> str:
+        return f"{self.name}({' '.join(map(repr, self.parts))})"
+
+    def __str__(self) -> str:
+        if not any(isinstance(part, Part) for part in self.parts):
+            return f"{self.name}: {' '.join(map(str, self.parts))}"
+        lines = [self.name]
+        for part in self.parts:
+            branch, stem = ("└─ ", "   ") if part is self.parts[-1] else ("├─ ", "│  ")
+            lines.append(branch + str(part).replace("\n", "\n" + stem))
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Description:
+    """What the grammars make of one outline. Printing it draws the tree.
+
+    Attributes
+    ----------
+    primitives : list of Primitive
+    trees : {class: Part}
+        The description under each grammar that parses the outline, in the grammars' order.
+    """
+
+    primitives: list[Primitive]
+    trees: dict[str, Part]
+
+    @property
+    def string(self) -> str:
+        return " ".join(piece.name for piece in self.primitives)
+
+    @property
+    def predicted(self) -> str | None:
+        """The first class that parses, or None."""
+        return next(iter(self.trees), None)
+
+    @property
+    def tree(self) -> Part | None:
+        return next(iter(self.trees.values()), None)
+
+    @property
+    def status(self) -> str:
+        """`ok` if one grammar parses, `doubtful` if several do, and `unknown` if none does."""
+        return ("unknown", "ok", "doubtful")[min(len(self.trees), 2)]
+
+    def __repr__(self) -> str:
+        return f"Description({self.predicted!r}, {self.string!r})"
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.trees.values())) or f"No grammar parses {self.string}"
+
+
+class _Tokens(lark.lexer.Lexer):
+    """The string arrives as pairs of a name and a place in the outline."""
+
+    def __init__(self, configuration: Any) -> None:
+        pass
+
+    def lex(self, string: Any) -> Iterator[lark.Token]:  # type: ignore[override]
+        return (lark.Token(name, str(place)) for name, place in string)
+
+
+def _faults(lines: list[str]) -> Iterator[tuple[int, str]]:
+    """What Lark would accept to no purpose, or refuse without saying where."""
+    heads = [(head[1] if (head := _HEAD.match(line)) else None) for line in lines]
+    choices = 0
+    for number, (line, head) in enumerate(zip(lines, heads, strict=True), 1):
+        if stray := re.search(r"[^\w\s:|?*+()\[\]~.]", line):
+            yield number, f"{stray[0]!r} has no meaning here. Write primitives bare, as in: N E S"
+        if head and not head.islower():
+            yield number, f"a rule's name must be in lower case, unlike {head!r}"
+        if head and head in heads[: number - 1]:
+            yield number, f"{head!r} is defined twice. Join its alternatives with |"
+        for word in re.findall(r"[^\W\d]\w*", line):
+            if word not in heads and word not in PRIMITIVES:
+                known = f"a rule nor a primitive ({', '.join(PRIMITIVES)})"
+                yield number, f"{word!r} is neither {known}"
+        for least, most in re.findall(r"~\s*(\d+)(?:\s*\.\.\s*(\d+))?", line):
+            if not int(least) <= int(most or least) <= MOST_CHOICES:
+                yield number, f"a count must rise, to {MOST_CHOICES} at most. For more, use +"
+        choices = len(re.findall(r"[?*\[(~]", line)) + choices * (head is None)
+        if choices > MOST_CHOICES:
+            yield number, f"a rule may have {MOST_CHOICES} options and groups. Split it in two"
+
+
+def _parser(text: str, source: str) -> lark.Lark:
+    """An Earley parser, which takes any context-free grammar. The first rule is the start."""
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"{source} has more than {MOST_CHARACTERS:,} characters.")
+    lines = [re.sub(r"(//|#).*", "", line) for line in text.split("\n")]
+    for number, fault in _faults(lines):
+        raise InputError(f"{source}, line {number}: {fault}.")
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{source} has no rule. Write one such as: box: N E S W")
+    start = next((head[1] for head in map(_HEAD.match, lines) if head), "start")
+    try:
+        return lark.Lark(
+            "\n".join([*lines, f"%declare {' '.join(PRIMITIVES)}"]),
+            start=start,
+            lexer=_Tokens,
+            keep_all_tokens=True,
+            maybe_placeholders=False,
+        )
+    except lark.LarkError as error:
+        number = getattr(error, "line", None) or getattr(error.__context__, "line", None)
+        if number is None:
+            raise InputError(f"{source} cannot be used: {error}") from None
+        raise InputError(
+            f"{source}, line {min(number, len(lines))}: this is not a rule. Write a name, a colon "
+            "and its parts, and close every bracket, as in: mast: N (E | CONVEX)? S"
+        ) from None
+
+
+def _part(node: Any, pieces: Sequence[Primitive]) -> "Part | Primitive":
+    if isinstance(node, lark.Token):
+        return Primitive(node.type, pieces[int(node)].points)
+    parts = [_part(child, pieces) for child in node.children]
+    return Part(str(node.data), [p for p in parts if isinstance(p, Primitive) or p.parts])
+
+
+def trace(image: Data, detail: float = DETAIL) -> list[Primitive]:
+    """The outline of the largest object in a file, an array or a boolean mask, as primitives.
+
+    Examples
+    --------
+    >>> y, x = np.mgrid[:100, :200]
+    >>> trace((np.hypot(x - 100, y - 90) < 80) & (y < 90))
+    [CONVEX, W]
+    """
+    return primitives(silhouette(image), detail)
+
+
+class Grammars:
+    """One context-free grammar for each class, in Lark's notation, over the primitives.
+
+    Parameters
+    ----------
+    grammars : {class: text or Path}
+        The first rule of each describes the whole outline, clockwise from any of its pieces.
+    detail : float
+        The least step that counts, as a share of the silhouette's diagonal.
+    mirror : bool
+        Whether an object may also face the other way.
+
+    Examples
+    --------
+    >>> shapes = Grammars({"box": "box: N E S W", "house": "house: N roof S W\\nroof: NE SE"})
+    >>> y, x = np.mgrid[:120, :120]
+    >>> found = shapes.classify((abs(x - 60) < 40) & (y > 10 + abs(x - 60)) & (y < 110))
+    >>> found.predicted, found.tree
+    ('house', house(N roof(NE SE) S W))
+    """
+
+    def __init__(
+        self, grammars: Mapping[str, str | Path], detail: float = DETAIL, mirror: bool = False
+    ) -> None:
+        if not grammars:
+            raise InputError("There are no grammars. Give one for each class.")
+        self.detail, self.mirror = detail, mirror
+        self._parsers = {
+            name: _parser(given, f"The grammar of {name!r}")
+            if isinstance(given, str)
+            else _parser(_text_of(given), str(given))
+            for name, given in grammars.items()
+        }
+
+    @classmethod
+    def read(
+        cls, folder: str | os.PathLike[str], detail: float = DETAIL, mirror: bool = False
+    ) -> Self:
+        """The grammars in a folder, each in a file CLASS.lark."""
+        if not (paths := sorted(Path(folder).glob("*.lark"))):
+            raise InputError(f"{folder} is not a folder with .lark files, one for each class.")
+        return cls({path.stem: path for path in paths}, detail, mirror)
+
+    def __repr__(self) -> str:
+        return f"Grammars({listed(self._parsers)})"
+
+    def classify(self, image: Data) -> Description:
+        """Trace and parse the largest object in a file, an array or a boolean mask."""
+        return self.parse(trace(image, self.detail))
+
+    def parse(self, string: str | Sequence[Primitive]) -> Description:
+        """Parse what `trace` gave, or names with spaces between them."""
+        if isinstance(string, str):
+            string = [Primitive(name, np.empty((0, 2))) for name in string.split()]
+        if strangers := {piece.name for piece in string} - set(PRIMITIVES):
+            raise InputError(f"{listed(sorted(strangers))} is not among {listed(PRIMITIVES)}.")
+        if len(string) > MOST_PRIMITIVES:
+            raise InputError(
+                f"The outline has {len(string)} primitives, past the limit of {MOST_PRIMITIVES}. "
+                "Give a larger detail."
+            )
+        trees = {name: self._derive(parser, string) for name, parser in self._parsers.items()}
+        return Description(list(string), {name: tree for name, tree in trees.items() if tree})
+
+    def _derive(self, parser: lark.Lark, pieces: Sequence[Primitive]) -> Part | None:
+        tokens = [(piece.name, place) for place, piece in enumerate(pieces)]
+        # In a mirror the pieces come in reverse, each walked backwards: only up and down swap.
+        mirrored = [(_MIRRORED.get(name, name), place) for name, place in reversed(tokens)]
+        for string in [tokens, mirrored][: 1 + self.mirror]:
+            for first in range(len(string)):  # a closed outline has no first piece
+                try:
+                    root = _part(parser.parse(string[first:] + string[:first]), pieces)  # type: ignore[arg-type]
+                except lark.UnexpectedInput:
+                    continue
+                return root if isinstance(root, Part) else Part(parser.options.start[0], [root])
+        return None
+
+
+def _text_of(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(MOST_CHARACTERS + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None

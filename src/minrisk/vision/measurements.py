@@ -1,0 +1,91 @@
+"""What is measured of one object. Nothing here depends on its position or rotation."""
+
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from minrisk.core.arrays import Flags
+from minrisk.vision.contours import area, boundary, steps_along
+from minrisk.vision.finding import Planes
+
+GEOMETRY = (
+    *("area", "perimeter", "length", "width"),
+    *("elongation", "roundness", "solidity", "holes", "spread", "lopsidedness", "triangularity"),
+)
+_RIM = 2  # pixels that mix the object with its background
+
+
+def interior(mask: Flags) -> Flags:
+    """The object without its rim, unless that is most of it."""
+    inner = ndimage.binary_erosion(mask, iterations=_RIM, border_value=0)
+    return inner if 4 * inner.sum() > mask.sum() else mask
+
+
+def tone(planes: Planes, mask: Flags) -> dict[str, float]:
+    """Brightness and colour."""
+    pixels = planes[:, mask]
+    grey, means = pixels.mean(axis=0), pixels.mean(axis=1, dtype=float)
+    darkest, lightest = np.quantile(grey, [0.02, 0.98])
+    found = {"brightness": means.mean(), "darkest": darkest, "lightest": lightest}
+    if len(planes) == 3:
+        red, green, _ = (np.abs(means) + 1e-9) / (np.abs(means) + 1e-9).sum()
+        chroma = np.ptp(pixels, axis=0).mean(dtype=float)
+        saturation = chroma / (np.abs(pixels).max(axis=0).mean(dtype=float) + 1e-9)
+        return found | {"redness": red, "greenness": green, "saturation": saturation}
+    return found | {f"band {b}": mean for b, mean in enumerate(means, 1) if len(planes) > 1}
+
+
+def texture(grey: Planes, mask: Flags) -> dict[str, float]:
+    """How the brightness varies: in all, at a fine and a coarse scale, and along one direction."""
+    weights = mask.astype(np.float32)
+    varying = (grey - grey[mask].mean()) * weights
+
+    def blurred(width: float) -> Any:  # of the object's pixels alone
+        total = ndimage.gaussian_filter(weights, width, mode="constant", truncate=3)
+        blur = ndimage.gaussian_filter(varying, width, mode="constant", truncate=3)
+        return blur / np.maximum(total, 1e-6)
+
+    def rms(values: Any) -> float:
+        return float(np.sqrt(np.mean(values[mask] ** 2, dtype=float)))
+
+    fine, middle, coarse = blurred(0.7), blurred(2), blurred(6)
+    # Doubling the angles lets the two sides of a streak add up instead of cancelling.
+    slopes = (ndimage.sobel(fine, 1) + 1j * ndimage.sobel(fine, 0))[mask]
+    spread = rms(varying)
+    return {
+        "contrast": spread,
+        "graininess": rms(fine - middle),
+        "mottling": rms(middle - coarse),
+        "streakiness": abs(np.mean(slopes**2)) / (np.mean(abs(slopes) ** 2) + 1e-8),
+        "skewness": np.mean(varying[mask] ** 3, dtype=float) / (spread + 1e-4) ** 3,
+    }
+
+
+def geometry(mask: Flags) -> dict[str, float]:
+    """Size, in pixels, and shape, which does not depend on size."""
+    ring, (y, x) = boundary(mask), np.nonzero(mask)
+    hull = ring[ConvexHull(ring).vertices]
+    # Callipers, turned a degree at a time.
+    angles = np.radians(np.arange(180))
+    spans = np.ptp(hull @ [np.cos(angles), np.sin(angles)], axis=0)
+    size, perimeter = len(x), steps_along(ring).sum()
+    # Hu's invariants are the magnitudes of complex moments, which a rotation only turns.
+    z = (x - x.mean()) + 1j * (y - y.mean())
+    squares = z.real**2 + z.imag**2
+    inertia, stretch = squares.mean() + 1 / 6, abs(np.mean(z * z))  # 1/6 is a pixel's own
+    found = (
+        size,
+        perimeter,
+        spans.max(),
+        spans.min(),
+        np.sqrt((inertia + stretch) / (inertia - stretch)),
+        4 * np.pi * area(ring) / perimeter**2,
+        area(ring) / area(hull),
+        1 - size / ndimage.binary_fill_holes(mask).sum(),
+        2 * np.pi * inertia / size,
+        abs(np.mean(z * squares)) / inertia**1.5,
+        abs(np.mean(z * z * z)) / inertia**1.5,
+    )
+    return dict(zip(GEOMETRY, found, strict=True))
