@@ -123,21 +123,28 @@ def _name(points: Floats, is_curve: bool) -> str:
     return STROKES[round(np.arctan2(-dy, dx) / (np.pi / 4)) % 8]
 
 
-def _joined(primitives: list[Primitive], near: int) -> list[Primitive]:
-    """Strokes of one direction are one stroke. So are like curves with no corner between them."""
+def _joint_name(first: Primitive, second: Primitive) -> str | None:
+    """The name of two neighbours that are one piece, or None.
 
-    def continues(first: Primitive, second: Primitive) -> bool:
-        before = first.points[-1] - first.points[-near:][0]
-        after = second.points[:near][-1] - second.points[0]
-        is_smooth = before @ after > 0.5 * np.linalg.norm(before) * np.linalg.norm(after)
-        return first.name == second.name and bool(first.name in STROKES or is_smooth)
+    Strokes of one direction are. With no corner between them, so are like curves, or a curve and
+    a stroke of under half its length.
+    """
+    if first.name in STROKES and second.name in STROKES:
+        return first.name if first.name == second.name else None
+    before = first.points[-1] - first.points[-4:][0]
+    after = second.points[:4][-1] - second.points[0]
+    is_smooth = before @ after > 0.7 * np.linalg.norm(before) * np.linalg.norm(after)
+    short, long = sorted([first, second], key=lambda piece: len(piece.points))
+    is_end = short.name in STROKES and 2 * len(short.points) < len(long.points)
+    return long.name if is_smooth and (is_end or short.name == long.name) else None
 
-    joined = list(primitives)
-    for k in reversed(range(len(joined))):
-        if len(joined) > 1 and continues(first := joined[k - 1], joined[k]):
-            joined[k - 1] = Primitive(first.name, np.r_[first.points, joined[k].points[1:]])
-            del joined[k]
-    return joined
+
+def _joined(pieces: list[Primitive]) -> list[Primitive]:
+    for k in reversed(range(len(pieces))):
+        if len(pieces) > 1 and (name := _joint_name(pieces[k - 1], pieces[k])):
+            pieces[k - 1] = Primitive(name, np.r_[pieces[k - 1].points, pieces[k].points[1:]])
+            del pieces[k]
+    return pieces
 
 
 def primitives(mask: Flags, detail: float = DETAIL) -> list[Primitive]:
@@ -161,6 +168,6 @@ def primitives(mask: Flags, detail: float = DETAIL) -> list[Primitive]:
         Primitive(_name(path[i : j + 1], is_curve), path[i : j + 1])
         for i, j, is_curve in _pieces(ring, price)
     ]
-    found = _joined(found, near=4)
+    found = _joined(found)
     first = int(np.argmin([piece.points[0] @ [1, -1] for piece in found]))
     return found[first:] + found[:first]

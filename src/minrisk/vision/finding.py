@@ -7,6 +7,7 @@ picture has none.
 """
 
 import os
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,7 @@ _DEGREE = 4
 _NOISES = 5.0  # the least contrast, in standard deviations of the background
 _FAINTEST = 0.04  # and as a share of the brightest value
 _NEIGHBOURS = np.ones((3, 3), bool)
+_READING = threading.Lock()  # the reader changes the filters of warnings, which threads share
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,8 @@ class View:
         if isinstance(image, str | os.PathLike):
             from minrisk.files.images import read_image
 
-            picture = read_image(image, MOST_PIXELS)
+            with _READING:
+                picture = read_image(image, MOST_PIXELS)
             values, valid, white = picture.values, picture.valid, picture.white
         else:
             values, valid, white = _from_array(np.asarray(image))

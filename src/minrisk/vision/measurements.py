@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from minrisk.core.arrays import Flags
-from minrisk.vision.contours import area, boundary, steps_along
+from minrisk.core.arrays import Flags, Floats
+from minrisk.vision.contours import area, steps_along
 from minrisk.vision.finding import Planes
 
 GEOMETRY = (
@@ -63,10 +63,9 @@ def texture(grey: Planes, mask: Flags) -> dict[str, float]:
     }
 
 
-def geometry(mask: Flags) -> dict[str, float]:
-    """Size, in pixels, and shape, which does not depend on size."""
-    ring, (y, x) = boundary(mask), np.nonzero(mask)
-    hull = ring[ConvexHull(ring).vertices]
+def geometry(mask: Flags, ring: Floats) -> list[float]:
+    """Size in pixels, and shape, from the mask and its outline, in the order of `GEOMETRY`."""
+    (y, x), hull = np.nonzero(mask), ring[ConvexHull(ring).vertices]
     # Callipers, turned a degree at a time.
     angles = np.radians(np.arange(180))
     spans = np.ptp(hull @ [np.cos(angles), np.sin(angles)], axis=0)
@@ -75,7 +74,7 @@ def geometry(mask: Flags) -> dict[str, float]:
     z = (x - x.mean()) + 1j * (y - y.mean())
     squares = z.real**2 + z.imag**2
     inertia, stretch = squares.mean() + 1 / 6, abs(np.mean(z * z))  # 1/6 is a pixel's own
-    found = (
+    return [
         size,
         perimeter,
         spans.max(),
@@ -87,5 +86,4 @@ def geometry(mask: Flags) -> dict[str, float]:
         2 * np.pi * inertia / size,
         abs(np.mean(z * squares)) / inertia**1.5,
         abs(np.mean(z * z * z)) / inertia**1.5,
-    )
-    return dict(zip(GEOMETRY, found, strict=True))
+    ]
