@@ -55,7 +55,8 @@ def photograph(points, rng, roughness=0.25):
     """A dark ship on a pale sea. The outline is off by about `roughness` in a length of 100."""
     scale, points = rng.uniform(2.5, 5.5), np.array(points)
     points = (points - (50, 15)) * (rng.choice([-1, 1]), -1) * scale
-    inside = polygon2mask((420, 700), (points + (350, 210) + rng.uniform(-40, 40, 2))[:, ::-1])
+    points += rng.uniform((310, 170), (390, 250))
+    inside = polygon2mask((420, 700), points[:, ::-1])
     waves = gaussian_filter(rng.normal(size=inside.shape), scale / 2)
     soft = gaussian_filter(inside.astype(float), scale / 2)
     inside = soft + np.clip(waves / waves.std() * roughness * 0.8, -0.45, 0.45) > 0.5

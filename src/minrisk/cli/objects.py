@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from minrisk.cli.options.common import Options
 from minrisk.cli.options.objects import Measure
@@ -44,7 +44,7 @@ def fit(given: Fit) -> None:
 
     if not given.table.is_dir():
         raise InputError(
-            f"{given.table} is not a folder of pictures, which the options for finding objects need."
+            f"{given.table} is not a folder of pictures, as the options for objects need."
         )
     given = replace(given, name=given.name or given.table.resolve().name)
     outputs(given)
@@ -52,10 +52,11 @@ def fit(given: Fit) -> None:
         [name.strip() for word in words or () if word for name in word.split(",")]
         for words in ([given.features], given.ignore)
     )
-    options = study_options(given) | {"group": False if given.no_group else given.group}
+    options = study_options(given)
+    options.update(features=features, ignore=ignore, group=False if given.no_group else given.group)
     found = Measuring(**given.measuring).find_all(given.table)
     note(found.summary, *found.notes)
-    study = study_objects(found, features=features, ignore=ignore, **options)
+    study = study_objects(found, **options)
     finish(study, given, found.notes, report_pictures(found, study))
 
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from minrisk.core.arrays import Floats
 from minrisk.plots.canvas import SIZE, axes, shown, write
 from minrisk.plots.style import INK, MUTED, RULE, color
-from minrisk.vision.contours import Primitive, area
+from minrisk.vision.contours import Primitive
 
 if TYPE_CHECKING:
     from minrisk.vision.grammars import Description, Part
@@ -61,7 +61,8 @@ def _outline(ax: Axes, pieces: list[tuple[Primitive, str]], width: float) -> Non
         half = len(points) // 2
         dx, dy = points[min(half + 2, len(points) - 1)] - points[max(half - 2, 0)]
         dx, dy = np.array([dx, dy]) * 8 / np.hypot(dx, dy)  # the outside is to the left
-        write(ax, *points[half], piece.name, -dy, dx, color=colour, fontsize=SIZE - 2.5)
+        x, y = points[half]
+        write(ax, x, y, piece.name, -dy, dx, color=colour, fontsize=SIZE - 2.5)
 
 
 def description(found: "Description", ax: Axes | None = None) -> Axes:

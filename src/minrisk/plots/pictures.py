@@ -61,7 +61,7 @@ def _mark(ax: Axes, found: "Objects", classes: list[str]) -> dict[str, str]:
             box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
             size = SIZE - (1 if len(rows) <= _MOST_NAMED else 3)
             write(ax, row["x"], row["y"], text, bbox=box, fontsize=size, in_layout=False)
-    halo = [patheffects.withStroke(linewidth=2.8, foreground="black")]
+    halo: Any = [patheffects.withStroke(linewidth=2.8, foreground="black")]
     rings = PolyCollection(found.outlines, facecolors="none", edgecolors=colours, linewidths=1.6)
     ax.add_collection(rings).set_path_effects(halo)
     return used

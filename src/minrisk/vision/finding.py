@@ -89,7 +89,7 @@ def _background(smooth: Planes, valid: Flags) -> tuple[Planes, float]:
     grid = np.ix_(*sides)
     terms = np.kron(down[sides[0]], across[sides[1]])
     degrees = np.add.outer(*[np.arange(_DEGREE + 1)] * 2).ravel()
-    values = smooth[:, *grid].reshape(len(smooth), -1).T.astype(float)
+    values = smooth[:, grid[0], grid[1]].reshape(len(smooth), -1).T.astype(float)
     floor = _FAINTEST * float(np.abs(values).max())
 
     def fit(chosen: Flags, degree: int) -> tuple[Floats, Floats]:

@@ -108,7 +108,7 @@ class _Tokens(lark.lexer.Lexer):
 
 def _faults(lines: list[str]) -> Iterator[tuple[int, str]]:
     """What Lark would accept to no purpose, or refuse without saying where."""
-    heads = [(head[1] if (head := _HEAD.match(line)) else None) for line in lines]
+    heads = [match[1] if match else None for match in map(_HEAD.match, lines)]
     choices = 0
     for number, (line, head) in enumerate(zip(lines, heads, strict=True), 1):
         if stray := re.search(r"[^\w\s:|?*+()\[\]~.]", line):
@@ -148,11 +148,11 @@ def _parser(text: str, source: str) -> lark.Lark:
             maybe_placeholders=False,
         )
     except lark.LarkError as error:
-        number = getattr(error, "line", None) or getattr(error.__context__, "line", None)
-        if number is None:
+        line = getattr(error, "line", None) or getattr(error.__context__, "line", None)
+        if line is None:
             raise InputError(f"{source} cannot be used: {error}") from None
         raise InputError(
-            f"{source}, line {min(number, len(lines))}: this is not a rule. Write a name, a colon "
+            f"{source}, line {min(line, len(lines))}: this is not a rule. Write a name, a colon "
             "and its parts, and close every bracket, as in: mast: N (E | CONVEX)? S"
         ) from None
 
@@ -247,7 +247,7 @@ class Grammars:
         for string in [tokens, mirrored][: 1 + self.mirror]:
             for first in range(len(string)):  # a closed outline has no first piece
                 try:
-                    root = _part(parser.parse(string[first:] + string[:first]), pieces)  # type: ignore[arg-type]
+                    root = _part(parser.parse(string[first:] + string[:first]), pieces)
                 except lark.UnexpectedInput:
                     continue
                 return root if isinstance(root, Part) else Part(parser.options.start[0], [root])

@@ -54,7 +54,9 @@ class ObjectRule(Rule):
 def labelled(found: Collection) -> pl.DataFrame:
     """The table of objects, which must have classes."""
     if not any(found.classes):
-        raise InputError("The pictures have no classes. Put each in a sub-folder named for its own.")
+        raise InputError(
+            "The pictures have no classes. Put each in a sub-folder named for its own."
+        )
     if (table := found.table).is_empty():
         raise InputError(f"No object stands out from its background. {_TO_FIND}")
     return table

@@ -26,7 +26,7 @@ class ObjectOptions(Options):
         Literal["partial", "skip", "keep"] | None,
         option(
             metavar="partial|skip|keep",
-            help="Objects at a picture's border get no size and shape, no row, or all measurements.",
+            help="Objects at a picture's border get no size and shape, no row, or everything.",
         ),
     ] = None
     grey: Annotated[bool, Option("--grey", help="Measure objects without their colour.")] = False
