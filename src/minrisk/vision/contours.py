@@ -131,8 +131,9 @@ def _joint_name(first: Primitive, second: Primitive) -> str | None:
     """
     if first.name in STROKES and second.name in STROKES:
         return first.name if first.name == second.name else None
-    before = first.points[-1] - first.points[-4:][0]
-    after = second.points[:4][-1] - second.points[0]
+    reach = [-1 if p.name in STROKES else 1 + len(p.points) // 5 for p in (first, second)]
+    before = first.points[-1] - first.points[::-1][reach[0]]
+    after = second.points[reach[1]] - second.points[0]
     is_smooth = before @ after > 0.7 * np.linalg.norm(before) * np.linalg.norm(after)
     short, long = sorted([first, second], key=lambda piece: len(piece.points))
     is_end = short.name in STROKES and 2 * len(short.points) < len(long.points)
