@@ -51,6 +51,8 @@ ALL = [
     mr.LeastSquares(),
     mr.HoKashyap(),
     mr.GeneralizedLinear(),
+    mr.GeneralizedLinear(metric="learned", bump="laplacian", width="medium", alpha=0.1),
+    mr.Average([mr.LinearDiscriminant(), mr.KNearestNeighbors()]),
 ]
 
 

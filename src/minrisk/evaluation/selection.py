@@ -80,11 +80,13 @@ def choose(
     *,
     team_size: int,
     tolerance: float,
+    best_formula: bool = False,
 ) -> Choice:
     """The best average of up to `team_size` calibrated candidates, unless another should win.
 
     A candidate whose cost is lower by two standard errors takes its place. So does the first
-    formula whose cost is no more than `tolerance` standard errors higher.
+    formula whose cost is no more than `tolerance` standard errors higher; or, with
+    `best_formula`, the cheapest formula if its cost is.
     """
     own = [each.assess(policy) for each in scores]
     if len(scores) == 1:
@@ -126,8 +128,10 @@ def choose(
     best = picks
     for formula in np.flatnonzero(is_formula)[::-1]:
         picks = np.where(excess(0 * best + formula, best, tolerance) <= 0, formula, picks)
-    standing = np.where(is_formula, totals[0], np.inf)
-    simple = int(picks[0] if picks[0] in np.flatnonzero(is_formula) else standing.argmin())
+    standings = np.where(is_formula, totals, np.inf)
+    if best_formula:
+        picks = np.where(np.isin(picks, np.flatnonzero(is_formula)), standings.argmin(1), picks)
+    simple = int(picks[0] if picks[0] in np.flatnonzero(is_formula) else standings[0].argmin())
 
     left_out = (drawn == 0) * 1.0
     sizes = left_out @ np.bincount(bundles, weights, count)

@@ -25,6 +25,8 @@ from minrisk.workflow.rule import Rule
 from minrisk.workflow.trials import run_trials
 from minrisk.workflow.winner import Simple, crown
 
+_SLOW_TO_APPLY = "parzen", "potential"  # each row meets thousands of training rows
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
@@ -141,7 +143,8 @@ def study(
         As for `held_out`.
     random_state : int
     quick : bool
-        Let a formula win unless it is clearly worse, because it is the quickest to apply.
+        Let the best formula win unless it is clearly worse, because it is the quickest to apply.
+        Parzen windows and potential functions are then tried only as the `method`.
     most_kept : int, optional
         A lower limit than the usual on the rows of methods that keep them, to save memory.
     copies : bool
@@ -156,11 +159,16 @@ def study(
     """
     if not isinstance(policy, Policy | None):
         raise InputError(f"policy must be a minrisk.Policy, not {policy!r}.")
-    problem, policy = audit(table, y, group, ignore, features, text, keep, copies=copies), policy or Policy()
+    problem, policy = (
+        audit(table, y, group, ignore, features, text, keep, copies=copies),
+        policy or Policy(),
+    )
     sample, n = problem.sample, len(problem.sample.X)
     Terms.of(policy, sample.classes, sample.class_weights / n)  # fail before the work
     narrowing = Narrowing.of(problem, max_features)
     entries = _entries(problem, method, settings or {}, cv, narrowing) + entered(classifiers)
+    if quick and method is None:
+        entries = [entry for entry in entries if entry.method not in _SLOW_TO_APPLY]
     if most_kept is not None:
         most = require_count("most_kept", most_kept)
         entries = [replace(e, most_rows=e.most_rows and min(e.most_rows, most)) for e in entries]

@@ -65,7 +65,9 @@ def crown(
     scored = [scores.calibrated(fit) for scores, fit in zip(raw, fits, strict=True)]
     is_formula = np.array([entry.is_formula for entry in entries])
     size, tie = _TEAM if is_open else 1, _QUICK_TIE if quick else _TIE
-    choice = choose(scored, policy, is_formula, seed, team_size=size, tolerance=tie)
+    choice = choose(
+        scored, policy, is_formula, seed, team_size=size, tolerance=tie, best_formula=quick
+    )
 
     team, blend = choice.winner, _blend([entries[place] for place in choice.average])
     fitted, assumed = zip(*(_refit(entries[i], trials[i], plan) for i in team), strict=True)

@@ -64,7 +64,8 @@ def _by_range(X: Floats) -> Scaling:
 def _power(matrix: Floats, power: float, floor: float) -> Floats:
     """Rows that scale each principal axis by a power of its eigenvalue, the mean one by 1."""
     values, axes = linalg.eigh(matrix)
-    relative = np.maximum(values, 0) / (values.mean() or 1.0)
+    varying = np.count_nonzero(matrix.diagonal() > 1e-12 * values.max())
+    relative = np.maximum(values, 0) * varying / (values.sum() or 1.0)
     return as_floats((axes * (relative + floor) ** power).T)
 
 
@@ -98,6 +99,9 @@ def width_for(width: str | float, bump: str, points: Floats, rows: int) -> float
     if not isinstance(width, str):
         return width
     few = points[:: max(1, len(points) // 2000)]
-    squares = np.square(few - np.median(few, axis=0)).sum(axis=1)
+    squares = np.zeros(len(few))
+    for _ in range(2):  # twice, so that a wild row cannot move the centre
+        centre = few[squares <= np.quantile(squares, 0.8)].mean(axis=0)
+        squares = np.square(few - centre).sum(axis=1)
     radius = np.sqrt(np.minimum(squares, np.quantile(squares, 0.8) or np.inf).mean()) or 1.0
     return float(WIDTHS[width] * (3 if bump == "laplacian" else 1) * radius * (rows / 2000) ** -0.1)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from minrisk.cli import inputs, tables, wording
+from minrisk.cli import inputs, reports, tables, wording
 from minrisk.cli.options.rules import Fit
 from minrisk.cli.terminal import note, say, say_json
 from minrisk.decision.policy import Policy
@@ -47,14 +47,17 @@ def finish(
     pictures: Sequence[Any] = (),
     source: str | None = None,
 ) -> None:
-    """Save the rule and describe it. `notes` are those on reading, which were already shown."""
-    rule, assessment, (path, _) = result.rule, result.assessment, outputs(given)
+    """Save the rule and its report, and describe it. `notes` are those on reading, which were already shown."""
+    rule, assessment, (path, page) = result.rule, result.assessment, outputs(given)
     save(rule, path)
+    reports.write(result, page, given, notes, pictures)
     note(*result.notes)
     if given.json:
         extras = {"notes": [*notes, *result.notes], "candidates": result.candidates.to_dicts()}
         costs = wording.cost_json(rule.cost, assessment)
-        say_json(wording.rule_json(rule) | costs | extras | {"file": str(path)})
+        say_json(
+            wording.rule_json(rule) | costs | extras | {"file": str(path), "report": str(page)}
+        )
         return
     size = f"{rule.rows:,} rows, {len(rule.classes_)} classes, {len(rule.features):,} columns"
     say(f"{source or given.table}: {size}. On held-out rows:", "")
@@ -67,3 +70,4 @@ def finish(
     if result.simple and result.simple.name != rule.name:
         say(wording.simple_line(result))
     say(*wording.rejection_lines(assessment), *wording.policy_lines(rule.model.terms_))
+    say(f"Report: {page}")
