@@ -66,9 +66,10 @@ def loop(scene, rule, output):
 def run(folder, *words):
     """Seconds, and the most megabytes held."""
     start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *words], cwd=folder, stdout=subprocess.DEVNULL)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    child = subprocess.Popen([sys.executable, *words], cwd=folder, **quiet)
     _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0
+    assert status == 0, words
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 

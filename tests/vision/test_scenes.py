@@ -82,8 +82,9 @@ def small_tiles(monkeypatch):
 def test_landsat(monkeypatch):
     image, regions = shared("images/landsat.tif"), shared("images/landsat-regions.png")
     trained, learn = [], mr.KNearestNeighbors._learn
-    study = mr.study_scene(image, regions, method="quadratic")
+    study = mr.study_scene(image, regions)
     assert study.error < 0.01
+    assert study.rule.name == study.simple.name
     assert study.regions["pixels"].sum() == study.rule.rows == 4410
 
     # In a scene that holds each pixel's region, what a classifier is fitted on names its regions.
@@ -137,7 +138,7 @@ def test_tiles_leave_no_seam(rule, small_tiles, layout, smooth):
     image = scene(np.tile(TRUTH, (5, 4)), noise=12).astype(np.float32)
     image[:270, :260, 1], image[280, 300], image[290, 10, 2] = -1, 5000, np.nan
     write("a.tif", image, nodata=-1, **UTM, **layout)
-    result = rule.map("a.tif", "map.tif", smooth=smooth, confidence="sure.tif")
+    result = rule.map("a.tif", "map.tif", smooth=smooth, colours={5: "red"}, confidence="sure.tif")
     valid = (image > 0).all(axis=2)
     posteriors, known = np.zeros((*valid.shape, 3)), valid & (image[..., 0] < 5000)
     posteriors[known] = rule.predict_proba(image[known])
@@ -155,6 +156,7 @@ def test_tiles_leave_no_seam(rule, small_tiles, layout, smooth):
         assert (pixels, hectares) == ((expected == code).sum(), pytest.approx(pixels / 100))
     with rasterio.open("map.tif") as file:
         assert (file.nodata, file.tags()["CLASS_5"], file.colormap(1)[0][3]) == (0, "5", 0)
+        assert file.colormap(1)[5] == (255, 0, 0, 255)
 
 
 def test_a_policy_acts_on_pixels_as_on_rows(rule):
@@ -209,6 +211,16 @@ def test_every_kind_of_marking_gives_the_same_rule(rule, small_tiles):
         assert study.regions["pixels"].to_list() == [200] * 12
 
 
+def test_control_points_are_kept_but_cannot_place_geojson(rule):
+    points = [rasterio.control.GroundControlPoint(y, x, x, y) for x, y in [(0, 0), (9, 0), (0, 9)]]
+    rule.map(write("a.tif", scene(), gcps=points, crs="EPSG:4326"), "map.tif")
+    with rasterio.open("map.tif") as file:
+        assert ([point.x for point in file.gcps[0]], file.gcps[1]) == ([0, 9, 0], "EPSG:4326")
+    Path("a.geojson").write_text(json.dumps(next(features())))
+    with pytest.raises(InputError, match="no map grid"):
+        studied("a.geojson", "a.tif")
+
+
 def test_a_region_of_the_wrong_class_is_named():
     boxes = BOXES.clone()
     boxes[5, "class"] = 5
@@ -233,7 +245,7 @@ def test_regions_that_share_colours_are_still_held_out_apart():
 
 
 def test_many_marks_are_thinned(monkeypatch):
-    monkeypatch.setattr("minrisk.vision.marks.MOST_MARKS", 4000)
+    monkeypatch.setattr("minrisk.workflow.marked.MOST_TO_LEARN", 4000)
     study = studied(TRUTH)
     assert 3800 < study.rule.rows < 4200
     assert study.regions["pixels"].to_list() == [1800] * 3
@@ -282,6 +294,7 @@ def test_the_commands_on_a_photograph():
         ("fit cut.tif --regions marks.png", "cut.tif is damaged"),
         ("fit a.tif --regions small.png", "has 90 x 30 pixels, but a.tif has 90 x 60"),
         ("fit a.tif --regions a.tif", "not a label image"),
+        ("fit a.tif --regions marks.jpg", "not a label image"),
         ("fit a.tif --regions moved.tif", "elsewhere on the ground"),
         ("fit a.tif --regions blank.png", "No region is marked"),
         ("fit a.tif --regions wide.csv", "row 1: from x=5, y=2 to x=91, y=12 is no rectangle"),
@@ -298,6 +311,8 @@ def test_the_commands_on_a_photograph():
         ("apply r.minrisk a.tif --confidence a.tif", "is an input"),
         ("apply r.minrisk a.tif -o m.tif --confidence m.tif", "cannot both be"),
         ("apply r.minrisk a.tif -o m.csv", ".tif or .png"),
+        ("apply r.minrisk a.tif --colours 9=red", "no class '9'"),
+        ("apply r.minrisk a.tif --colours 1=rad", "'rad' is not a colour"),
         ("apply r.minrisk a.tif --smooth 4", "must be odd"),
     ],
 )
@@ -309,6 +324,7 @@ def test_bad_input_gets_a_clear_error_and_leaves_no_file(rule, words, message):
     rasterio.open("huge.tif", "w", "GTiff", 200_000, 200_000, 1, **layout).close()
     for name, labels in ("marks", LABELS), ("small", LABELS[:30]), ("blank", 0 * LABELS):
         Image.fromarray(labels).save(f"{name}.png")
+    Image.fromarray(LABELS).save("marks.jpg")
     BOXES.with_columns(right=91).write_csv("wide.csv")
     BOXES.drop("top").write_csv("vague.csv")
     for name, place in ("far", [9, 50]), ("bad", ["x"]):

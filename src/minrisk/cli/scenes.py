@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from minrisk.workflow.scene_rule import SceneRule
 
-_OWN_OPTIONS = "regions", "names", "chromaticity", "smooth", "confidence"
+_OWN_OPTIONS = "regions", "names", "chromaticity", "smooth", "colours", "confidence"
 
 
 def claims(given: Options) -> bool:
@@ -39,9 +39,13 @@ def _marks(given: Fit | Test) -> dict[str, Any]:
             f"To classify the pixels of {given.table}, give --regions with a label image, a table "
             "of rectangles or a GeoJSON file."
         )
-    words = [word.rpartition("=") for word in given.names.split(",")] if given.names else []
-    names = {mark.strip() or k + 1: name.strip() for k, (mark, _, name) in enumerate(words)}
-    return {"regions": given.regions, "label": given.label, "names": names}
+    return {"regions": given.regions, "label": given.label, "names": _pairs(given.names)}
+
+
+def _pairs(text: str | None) -> dict[Any, str]:
+    """From A=x,B=y; a word with no key has its place, from 1."""
+    words = [word.rpartition("=") for word in text.split(",")] if text else []
+    return {key.strip() or k + 1: value.strip() for k, (key, _, value) in enumerate(words)}
 
 
 def _rule(given: Apply | Test) -> "SceneRule":
@@ -92,7 +96,8 @@ def apply(given: Apply) -> None:
     confidence = inputs.check_output(Path(given.confidence), given) if given.confidence else None
     rule, is_png = _rule(given), output.suffix.lower() == ".png"
     path = None if is_png else output
-    result = rule.map(given.table, path, smooth=given.smooth or 1, confidence=confidence)
+    smooth, colours = given.smooth or 1, _pairs(given.colours)
+    result = rule.map(given.table, path, smooth=smooth, colours=colours, confidence=confidence)
     if is_png:
         from minrisk.plots.scenes import save_map
 

@@ -36,8 +36,8 @@ TILE = 256
 # Formats that can name other files or servers, such as VRT, are left out.
 _WINDOWED = ["GTiff", "JP2OpenJPEG", "HFA", "ENVI"]
 _SEQUENTIAL = ["PNG", "JPEG", "BMP", "GIF", "WEBP", "PNM"]
+_CACHE_BYTES = 64 << 20
 _SETTINGS = {
-    "GDAL_CACHEMAX": 128 << 20,
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # else the rest of a truncated JPEG is grey
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # it does not notice a truncated PNG
 }
@@ -143,14 +143,15 @@ class ImageFile:
         self._require_room(len(rows), len(columns))
         return self._read(window=((rows.start, rows.stop), (columns.start, columns.stop)))
 
-    def tiles(self, pixels: int) -> list[Window]:
+    def tiles(self, pixels: int, least_height: int = 1) -> list[Window]:
         """Windows of about that many pixels that cover the image, cut along the file's blocks."""
         height, width = (1, self.width) if self._whole else self.dataset.block_shapes[0]
         if width < self.width:
             height, width = (-(-side // TILE) * TILE for side in (height, width))
             width *= max(1, pixels // (height * width))
         else:
-            height = pixels // width // height * height or max(1, pixels // width)
+            rows = max(least_height, pixels // width)
+            height = rows // height * height or rows
         return [
             (slice(y, min(y + height, self.height)), slice(x, min(x + width, self.width)))
             for y in range(0, self.height, height)
@@ -258,7 +259,10 @@ def open_image(source: ImageSource, indices: bool = False) -> Iterator[ImageFile
         with _open_array(source) if isinstance(source, np.ndarray) else _open_file(path) as dataset:
             with _decoding(path):
                 image = ImageFile(dataset, path, indices)
-            yield image
+            # A block that does not fit GDAL's cache is decoded again for every window.
+            block = np.prod(dataset.block_shapes[0]) * np.dtype(dataset.dtypes[0]).itemsize
+            with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES + 2 * dataset.count * int(block)):
+                yield image
 
 
 def read_image(path: ImageSource, most_pixels: int = MOST_PIXELS) -> Picture:

@@ -106,14 +106,15 @@ def _patches(labels: ImageFile, image: ImageFile) -> Patches:
     labels.require_at_most(MOST_PIXELS, "Give the regions as GeoJSON.")
     picture = labels[:, :]
     values, is_marked = picture.values[..., 0], picture.valid
-    is_painted = not (picture.values == picture.values[..., :1]).all() and labels.bands == 3
+    is_painted = labels.bands == 3 and (picture.values != picture.values[..., :1]).any()
     if is_painted:
         levels = np.rint(picture.values * np.float32(255 / picture.white)).astype(np.int32)
         values = levels @ np.array([1 << 16, 1 << 8, 1], np.int32)
         is_marked = is_marked & (values != 0xFFFFFF)
     is_marked = is_marked & (values != 0)
     found = np.unique(values[is_marked])
-    if len(found) > MOST_CLASSES or (found % 1).any() or labels.bands not in (1, 3):
+    is_blurred = labels.dataset.driver == "JPEG" or (found % 1).any()
+    if is_blurred or len(found) > MOST_CLASSES or labels.bands not in (1, 3):
         raise InputError(
             f"{labels.path} is not a label image, which has one whole number or colour for each "
             f"of up to {MOST_CLASSES} classes. Paint with a hard edge, and save as PNG or TIFF."
@@ -158,6 +159,8 @@ def _geojson(path: Path, image: ImageFile, notes: list[str]) -> Shapes:
         image.dataset.crs,
         image.dataset.transform,
     )
+    if transform.is_identity and image.is_georeferenced:
+        raise InputError(f"{image.path} has no map grid to place {path} on. Warp it to one first.")
     where = "is not GeoJSON with features"
     try:
         document = json.loads(text)
@@ -183,6 +186,8 @@ def _geojson(path: Path, image: ImageFile, notes: list[str]) -> Shapes:
             boxes.append([x.min(), y.min(), x.max(), y.max()])
     except Exception as error:  # JSON can have any shape, and GDAL has errors of its own
         raise InputError(f"{path} {where}. Export it again.") from error
-    if is_projected and target:
+    if not target:
+        notes.append(f"{image.path} has no CRS, so {path} is taken in its own coordinates.")
+    elif is_projected:
         notes.append(f"{path} names no CRS and is not in degrees, so it is taken in the image's.")
     return Shapes(table, geometries, np.array(boxes), transform)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from PIL import Image
 
-from minrisk.core.colours import COLORS, palette
+from minrisk.core.colours import COLORS
 from minrisk.files.output import replacing
 from minrisk.plots.canvas import PLAIN, axes, inches, key, shown, write
 
@@ -51,8 +51,10 @@ def regions(study: "SceneStudy", ax: Axes | None = None) -> Axes:
     """The marked regions on their image, in the colours of their classes."""
     from scipy.ndimage import binary_dilation
 
+    from minrisk.files.maps import colours_of
+
     view, classes = study.view, study.rule.classes_.tolist()
-    colours, is_marked = palette(len(classes)), view.classes >= 0
+    colours, is_marked = colours_of(list(map(str, classes)), {}), view.classes >= 0
     shades = _visible(view.picture)
     shades[is_marked] = to_rgba_array(colours)[view.classes[is_marked]]
     shades[binary_dilation(is_marked, iterations=1 + len(shades) // 600) & ~is_marked] = 1

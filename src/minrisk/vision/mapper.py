@@ -1,18 +1,17 @@
 """From the pixels of a picture to the codes of a map."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from minrisk.core.arrays import Flags, Numbers, as_floats, log
-from minrisk.core.colours import palette
 from minrisk.core.errors import InputError
 from minrisk.decision.decision import Cause, Decision
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.files.images import Picture
-from minrisk.files.maps import MOST_CLASSES, Bytes
+from minrisk.files.maps import MOST_CLASSES, Bytes, colours_of
 from minrisk.kernels.posteriors import most_probable
 
 NODATA, DOUBTFUL, UNKNOWN = 0, 254, 255
@@ -25,7 +24,7 @@ class Mapper:
     """Decides pixels by a model, whose features (d, n) a function makes of bands (bands, n).
 
     `codes` are those of its classes. The map shows actions, and any that is no class gets the
-    lowest free code. `legend` is {code: (name, colour)}.
+    lowest free code. `legend` is {code: (name, colour)}, with any colours that were `chosen`.
     """
 
     def __init__(
@@ -34,6 +33,7 @@ class Mapper:
         codes: list[int],
         features: Callable[[Numbers], Numbers],
         smooth: int,
+        chosen: Mapping[Any, str],
         notes: list[str],
     ) -> None:
         if smooth not in range(1, MOST_SMOOTHING + 1, 2):
@@ -50,7 +50,7 @@ class Mapper:
         code_of |= zip((name for name in actions if name not in names), spare, strict=False)
         if not code_of.keys() >= set(actions):
             raise InputError(f"A map holds at most {MOST_CLASSES} classes and other actions.")
-        colours = dict(zip(code_of, palette(len(code_of)), strict=True))
+        colours = dict(zip(code_of, colours_of(list(code_of), chosen), strict=True))
         self.legend = {code_of[name]: (name, colours[name]) for name in actions}
         if terms.cut < np.inf:
             self.legend[DOUBTFUL] = "doubtful", "#b0b0b0"

@@ -62,7 +62,8 @@ def map_image(
         image.require_at_most(MOST_PIXELS, "Write its map to a .tif file.")
     elif confidence and path.resolve() == confidence.resolve():
         raise InputError(f"The map and its confidence cannot both be {path}.")
-    windows, areas = image.tiles(_TILE_CELLS // max(mapper.width, image.bands)), pixel_areas(image)
+    windows = image.tiles(_TILE_CELLS // max(mapper.width, image.bands), 2 * mapper.smooth - 1)
+    areas = pixel_areas(image)
     kept = Mosaic(image, 1 if path is None else image.step_for(_PREVIEW), np.uint8)
     totals, reach = np.zeros((2, len(mapper.legend))), mapper.smooth // 2
 

@@ -11,15 +11,15 @@ from minrisk.files.images import ImageFile
 from minrisk.files.maps import Mosaic
 from minrisk.files.regions import Regions
 
-MOST_MARKS = 200_000
+MOST_TO_LEARN, MOST_TO_TEST = 25_000, 2_000_000  # near copies add little but time
 VIEW_SIDE = 800
-_LEAST_OF_A_CLASS = 1000
+_LEAST_OF_A_CLASS, _LEAST_OF_A_REGION = 1000, 20
 _TILE_PIXELS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """Marked pixels, thinned at random to about `MOST_MARKS`.
+    """Marked pixels, thinned at random if they are many.
 
     Attributes
     ----------
@@ -41,9 +41,12 @@ class Marks:
 
 
 def collect(
-    image: ImageFile, regions: Regions, codes: Integers, seed: int, notes: list[str]
+    image: ImageFile, regions: Regions, codes: Integers, most: int, seed: int, notes: list[str]
 ) -> Marks:
-    """`codes` numbers each region's class, or is -1 for a region to leave out."""
+    """`codes` numbers each region's class, or is -1 for a region to leave out.
+
+    About `most` pixels are kept, and enough of any small class or region to judge it by.
+    """
     count, random = len(codes), np.random.default_rng(seed)
     # Painted class by class, the top and bottom layers differ in class wherever any two do.
     order = np.argsort(codes, kind="stable")[np.count_nonzero(codes < 0) :]
@@ -55,7 +58,8 @@ def collect(
             windows.append(window)
             shown.add(window, top)
     of_class = np.maximum(np.bincount(codes + 1, sizes)[codes + 1], 1)
-    chance = np.maximum(MOST_MARKS / max(sizes.sum(), 1), _LEAST_OF_A_CLASS / of_class)
+    chance = np.maximum(most / max(sizes.sum(), 1), _LEAST_OF_A_CLASS / of_class)
+    chance = np.maximum(chance, min(_LEAST_OF_A_REGION, most / count) / np.maximum(sizes, 1))
     none = np.empty(0, np.int64)
     parts, links = [(np.empty((image.bands, 0)), none, none, none)], [np.empty((2, 0), np.int64)]
     disputed = blank = 0
@@ -77,7 +81,7 @@ def collect(
     planes, x, y, region = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
     for number, why in (disputed, "marked as two classes"), (blank, "with no data"):
         notes += [f"Left out {counted(number, 'pixel')} {why}."] * (number > 0)
-    if sizes.sum() > MOST_MARKS:
+    if (chance[sizes > 0] < 1).any():
         notes.append(f"Took {len(x):,} of the {sizes.sum():,} marked pixels, at random.")
     pairs = np.hstack(links)
     overlaps = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(count, count))

@@ -13,7 +13,7 @@ from minrisk.core.labels import encode
 from minrisk.files.images import ImageFile
 from minrisk.files.maps import MOST_CLASSES
 from minrisk.files.regions import read_regions
-from minrisk.vision.marks import Marks, collect, quarters
+from minrisk.vision.marks import MOST_TO_LEARN, MOST_TO_TEST, Marks, collect, quarters
 from minrisk.vision.pixels import Pixels
 from minrisk.workflow.audit import group_codes
 from minrisk.workflow.columns import as_frame
@@ -69,7 +69,7 @@ def marked_pixels(
     classes, merged = encode(np.array(named))
     codes = np.full(len(column), -1)
     codes[is_labelled] = merged[places]
-    marks = collect(image, regions, codes, seed, notes)
+    marks = collect(image, regions, codes, MOST_TO_TEST if own else MOST_TO_LEARN, seed, notes)
     if not len(marks.region):
         raise InputError(
             f"No marked pixel lies on the data of {image.path}. Check that the regions were drawn "

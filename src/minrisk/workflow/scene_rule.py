@@ -41,6 +41,7 @@ class SceneRule(Rule):
         path: str | os.PathLike[str] | None = None,
         *,
         smooth: int = 1,
+        colours: Mapping[Any, str] | None = None,
         confidence: str | os.PathLike[str] | None = None,
     ) -> SceneMap:
         """Decide every pixel, a tile at a time.
@@ -52,14 +53,16 @@ class SceneRule(Rule):
             A .tif file to write, with the image's georeference. Without it the map is in memory.
         smooth : int
             The side of a window over which posteriors are averaged before the decision.
+        colours : {class: colour}, optional
+            Each a name such as "blue", or "#rrggbb".
         confidence : path, optional
             A .tif file for the posterior of each pixel's likeliest class, in percent.
         """
         paths = (None if name is None else Path(name) for name in (path, confidence))
         with open_image(image) as opened:
-            return map_image(opened, self._mapper(opened, smooth), *paths)
+            return map_image(opened, self._mapper(opened, smooth, colours), *paths)
 
-    def _mapper(self, image: ImageFile, smooth: int = 1) -> Mapper:
+    def _mapper(self, image: ImageFile, smooth: int = 1, colours: Any = None) -> Mapper:
         used = [self.pixels.names.index(name) for name in self.features]
         gain = self.pixels.gain(image, notes := list[str]())
 
@@ -67,7 +70,7 @@ class SceneRule(Rule):
             every = self.pixels.features(planes, gain)
             return every if len(used) == len(every) else every[used]
 
-        return Mapper(self.model, self.codes, features, smooth, notes)
+        return Mapper(self.model, self.codes, features, smooth, colours or {}, notes)
 
     def sample(self, image: ImageSource) -> pl.DataFrame:
         """The features of evenly spaced pixels, as a table for `estimate_priors`."""

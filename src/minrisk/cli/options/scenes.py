@@ -41,6 +41,9 @@ class MapOptions(Options):
     smooth: Annotated[
         int | None, Option(metavar="N", min=1, help="Smooth an image's map over N x N pixels.")
     ] = None
+    colours: Annotated[
+        str | None, option(metavar="A=blue,B=#e69f00", help="The colours of classes in a map.")
+    ] = None
     # Text, since every path among the options but `output` counts as an input.
     confidence: Annotated[
         str | None, option(metavar="FILE", help="Write the map's confidence to this .tif file.")
