@@ -17,7 +17,7 @@ from minrisk.kernels.posteriors import most_probable
 NODATA, DOUBTFUL, UNKNOWN = 0, 254, 255
 NO_CONFIDENCE = 255
 MOST_SMOOTHING = 51
-_BLOCK_CELLS = 2**17  # a block's features and evidence, which stay in cache
+_BLOCK_CELLS = 2**18  # a block's features and evidence, which stay in cache
 
 
 class Mapper:
