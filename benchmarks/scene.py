@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from threadpoolctl import threadpool_limits
 
 BANDS, CLASSES, PATCH = 7, 4, 50
 LAYOUTS = {"plain": {}, "deflate": {"compress": "deflate", "zlevel": 1}}
@@ -53,7 +54,7 @@ def make(folder, side):
 
 def loop(scene, rule, output):
     model = pickle.loads(Path(rule).read_bytes())
-    with rasterio.open(scene) as source:
+    with threadpool_limits(1), rasterio.open(scene) as source:  # its quickest setting
         profile = source.profile | {"count": 1, "compress": "deflate", "zlevel": 1}
         with rasterio.open(output, "w", **profile) as target:
             for _, window in source.block_windows(1):
