@@ -10,12 +10,15 @@ from sklearn.base import clone
 from minrisk.classifiers.base import Classifier
 from minrisk.classifiers.prototypes import best_count, condensed, edited
 from minrisk.core.arrays import Data, Floats, Integers, log
-from minrisk.core.blocks import fill_blocks
+from minrisk.core.blocks import ONE_BLOCK, fill_blocks
 from minrisk.core.errors import InputError, require_choice
-from minrisk.core.inputs import Sample, check_rows, check_sample, require_fitted, require_labels
+from minrisk.core.inputs import check_rows, require_fitted
 from minrisk.core.lazy import lazily
+from minrisk.core.scattered import Rows, Scattered, check_training
+from minrisk.core.sources import not_distributed
 from minrisk.decision.bayes import Priors, resolve_priors
 from minrisk.densities.neighborhood import Neighborhood
+from minrisk.densities.scattered import ScatteredNeighborhood
 from minrisk.geometry.neighbors import Shortlist
 from minrisk.geometry.subspace import reciprocal
 from minrisk.kernels.shortlist import grade
@@ -96,15 +99,17 @@ class KNearestNeighbors(Classifier):
 
     def fit(self, X: Data, y: Data, groups: Data = None) -> Self:
         """Keep a copy of the rows (n, d). Choosing k and editing leave out whole `groups`."""
-        require_labels(self, y)
-        return self._learn(check_sample(self, X, y, groups=groups))
+        return self._learn(check_training(self, X, y, groups=groups))
 
-    def _learn(self, sample: Sample) -> Self:
+    def _learn(self, sample: Rows) -> Self:
         require_choice("ties", self.ties, ("shared", "first"))
         if self.edit not in (False, True, "repeated"):
             raise InputError(f"edit must be False, True or 'repeated', not {self.edit!r}.")
-        space, counts = Neighborhood.of(sample, self.metric), sample.class_weights
+        counts = sample.class_weights
         priors = resolve_priors(self.priors, sample.classes, counts)
+        if isinstance(sample, Scattered):
+            return self._learn_scattered(sample, priors)
+        space = Neighborhood.of(sample, self.metric)
         points, k, kept = (
             replace(sample, X=space.points),
             self.n_neighbors,
@@ -123,6 +128,19 @@ class KNearestNeighbors(Classifier):
         self.n_neighbors_, self.priors_ = min(k, len(kept)), priors
         return self
 
+    def _learn_scattered(self, rows: Scattered, priors: Floats) -> Self:
+        if self.n_neighbors == "auto" or self.edit or self.condense:
+            remedy = "Give n_neighbors as a number, and keep all the rows."
+            raise not_distributed("Choosing k, editing or condensing", remedy)
+        if not np.array_equal(rows.class_weights, rows.class_sizes):
+            raise InputError("KNearestNeighbors takes no weights.")
+        self.n_neighbors_ = _check_count(self.n_neighbors, rows.count)
+        self.neighborhood_ = ScatteredNeighborhood.over(rows, self.metric)
+        self.classes_, self.class_count_ = rows.classes, rows.class_weights
+        self.codes_, self.support_, self.priors_ = np.empty(0, np.int64), None, priors
+        return self
+
+    @lazily
     def kneighbors(
         self, X: Data = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -131,16 +149,15 @@ class KNearestNeighbors(Classifier):
         Without X, each training row's neighbours among the others.
         """
         require_fitted(self)
-        index, k = (
-            self.neighborhood_.index,
-            self.n_neighbors_ if n_neighbors is None else n_neighbors,
-        )
-        _check_count(k, len(self.codes_) - (X is None))
+        space, k = self.neighborhood_, self.n_neighbors_ if n_neighbors is None else n_neighbors
+        _check_count(k, len(space) - (X is None))
         if X is None:
-            own = np.arange(len(self.codes_))
-            found = index.search(index.points, k, apart=(own, own))
+            own = np.arange(len(space.index.points))
+            found = space.index.search(space.points, k, apart=(own, own))
+        elif isinstance(space, ScatteredNeighborhood):
+            found = space.nearest(space.place(check_rows(self, X)), k, 0)
         else:
-            found = index.search(self.neighborhood_.place(check_rows(self, X)), k)
+            found = space.index.search(space.place(check_rows(self, X)), k)
         rows = found.rows if self.support_ is None else self.support_[found.rows]
         return (np.sqrt(found.squared_distances), rows) if return_distance else rows
 
@@ -172,12 +189,16 @@ class KNearestNeighbors(Classifier):
         """How many neighbours a posterior needs."""
         return 2 * k + 10 if self.graded else k
 
+    @property
+    def _counted(self) -> int:
+        """The classes by which ties are counted."""
+        return len(self.classes_) if self.ties == "shared" else 0
+
     def _search(
         self, points: Floats, k: int, apart: tuple[Integers, Integers] | None = None
     ) -> Shortlist:
-        counted = len(self.classes_) if self.ties == "shared" else 0
         index = self.neighborhood_.index
-        return index.search(points, k, labels=self.codes_, n_classes=counted, apart=apart)
+        return index.search(points, k, labels=self.codes_, n_classes=self._counted, apart=apart)
 
     def _worth(self, counts: Floats, priors: Floats) -> Floats:
         return np.ones(counts.shape) if self.priors is None else priors * reciprocal(counts)
@@ -195,9 +216,12 @@ class KNearestNeighbors(Classifier):
         return shares
 
     def _shares(self, block: Floats) -> Floats:
-        k = self.n_neighbors_
-        found = self._search(self.neighborhood_.place(block), self._reach(k))
-        return self._vote(found, k, self.codes_, self.class_count_[None], self.priors_)
+        k, space = self.n_neighbors_, self.neighborhood_
+        if isinstance(space, ScatteredNeighborhood):
+            found, codes = space.nearest(space.place(block), self._reach(k), self._counted).voters()
+        else:
+            found, codes = self._search(space.place(block), self._reach(k)), self.codes_
+        return self._vote(found, k, codes, self.class_count_[None], self.priors_)
 
     def _evidence(self, block: Floats) -> Floats:
         return log(self._shares(block))
@@ -207,7 +231,10 @@ class KNearestNeighbors(Classifier):
         return np.zeros(len(self.classes_))
 
     def _block_size(self, rows: int) -> int:
-        return self.neighborhood_.index.block_size(rows)
+        space = self.neighborhood_
+        return (
+            ONE_BLOCK if isinstance(space, ScatteredNeighborhood) else space.index.block_size(rows)
+        )
 
 
 def _check_count(k: object, rows: int) -> int:

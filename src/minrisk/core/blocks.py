@@ -6,6 +6,7 @@ number of threads. The pool is made for each call, which is safe under fork, job
 
 import functools
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from minrisk.core.errors import CellError
 
 T = TypeVar("T")
 
+ONE_BLOCK = sys.maxsize  # the size for work that makes a pass over a cluster for each block
 _CELLS = 2**19  # a block's input and output: large beside a thread's overhead, small beside cache
 _local = threading.local()
 

@@ -68,6 +68,10 @@ class DaskSource(Source):
         total: T = _summed(tasks).compute(scheduler=self.client)
         return total
 
+    def summed(self, work: Any) -> Any:
+        """`total` as a task, for packed work that another task may give."""
+        return _summed(_tasks(work, self.parts, ()))
+
 
 def on_cluster(source: Source, client: Any) -> DaskSource:
     """The same partitions, read and worked on by a client's workers. The source must pickle."""
@@ -106,13 +110,13 @@ def packed(work: Any) -> bytes:
     return bytes(cloudpickle.dumps(work))
 
 
-def run(work: bytes, *arguments: Any) -> Any:
+def _run(work: bytes, *arguments: Any) -> Any:
     with as_worker():
         return cloudpickle.loads(work)(*arguments)
 
 
 def _tasks(work: Any, parts: Sequence[Any], given: Sequence[Any]) -> list[Any]:
-    task = dask.delayed(run, name=unique("minrisk"))
+    task = dask.delayed(_run, name=unique("minrisk"))
     return [task(work, *pair) for pair in zip(parts, given or range(len(parts)), strict=True)]
 
 

@@ -69,6 +69,10 @@ class Sample:
     def subsample(self, size: int, seed: Any = 0) -> Self:
         return self[stratified_subset(self.codes, size, seed)]
 
+    def weighty(self) -> Self:
+        """The rows that have any weight."""
+        return self if self.count == len(self.X) else self[self.row_weights > 0]
+
     def whole(self) -> Self:
         return self
 

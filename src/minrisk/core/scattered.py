@@ -31,10 +31,14 @@ _MOST_GATHERED = 2**26  # cells
 
 
 class Place(NamedTuple):
-    """Where a partition lies: the rows of each class, (K,), that precede it and that it has."""
+    """Where a partition lies: the rows of each class, (K,), that precede it and that it has.
+
+    If those rows were chosen from more, `among` is where these lay.
+    """
 
     before: Integers
     sizes: Integers
+    among: Any = None
 
     @property
     def rows(self) -> range:
@@ -89,7 +93,9 @@ class Scattered:
             raise InputError(NO_WEIGHT)
         names = tuple(getattr(estimator, "feature_names_in_", ()))
 
-        def prepare(part: Part, _: Place) -> Sample:
+        def prepare(part: Part, place: Place) -> Sample:
+            if len(part.X) != len(place.rows):
+                raise InputError(_UNEVEN)
             X, has_labels = as_matrix(part.X), part.y is not None and labelled is not False
             codes = encode(part.y, classes)[1] if has_labels else np.zeros(len(X), np.int64)
             if len(codes) != len(X):
@@ -126,11 +132,8 @@ class Scattered:
         prepare, names = self.prepare, self.names
 
         def run(part: Part, place: Place) -> T | None:
-            if len(part.X) != len(place.rows):
-                raise InputError(_UNEVEN)
             try:
-                sample = prepare(part, place) if place.rows else None
-                return work(sample, place) if sample and len(sample.X) else None
+                return work(prepare(part, place), place) if place.rows else None
             except CellError as error:
                 raise error.named(names, place.rows.start) from None
 
@@ -142,16 +145,28 @@ class Scattered:
         return replace(self, prepare=lambda *at: change(prepare(*at)), **fields)
 
     def where(self, choose: Callable[[Sample, Place], Flags]) -> Self:
-        """Only the chosen rows have weight. The others stay, so that all keep their numbers."""
-        earlier = self.prepare
+        """The chosen rows, which are counted in one pass and stay where they are."""
+        earlier, classes = self.prepare, len(self.class_sizes)
+
+        def tally(sample: Sample, place: Place) -> Sums:
+            chosen = replace(sample, X=sample.X[:, :0])[choose(sample, place)]
+            sizes = np.bincount(chosen.codes, minlength=classes)
+            return Sums(([(place.rows, sizes)], chosen.count, chosen.class_weights))
 
         def prepare(part: Part, place: Place) -> Sample:
-            sample = earlier(part, place)
-            return replace(sample, weights=sample.row_weights * choose(sample, place))
+            sample = earlier(part, place.among)
+            return sample[choose(sample, place.among)]
 
-        chosen = replace(self, prepare=prepare)
-        count, weights = chosen.total(lambda sample: Sums((sample.count, sample.class_weights)))
-        return replace(chosen, count=count, class_weights=weights)
+        pairs, count, weights = self.total_at(tally)
+        found, none = dict(pairs), np.zeros(classes, np.int64)
+        sizes = np.array([found.get(place.rows, none) for place in self.places])
+        places = list(map(Place, sizes.cumsum(axis=0) - sizes, sizes, self.places))
+        counted = {"shape": (int(sizes.sum()), self.shape[1]), "count": count}
+        return replace(self, places=places, prepare=prepare, class_weights=weights, **counted)
+
+    def weighty(self) -> Self:
+        """The rows that have any weight."""
+        return self if self.count == self.shape[0] else self.where(lambda s, _: s.row_weights > 0)
 
     def gather(self, choose: Callable[[Sample, Place], Flags | Integers | slice]) -> Sample:
         """A few chosen rows, in order and in memory."""

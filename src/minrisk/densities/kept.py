@@ -6,8 +6,10 @@ import numpy as np
 
 from minrisk.core.arrays import Floats, Integers
 from minrisk.core.inputs import LARGEST, Sample, incomplete_rows
+from minrisk.core.sources import not_distributed
 from minrisk.densities.base import Density
 from minrisk.densities.neighborhood import Neighborhood
+from minrisk.densities.scattered import ScatteredNeighborhood
 
 
 class KeptRows(Density):
@@ -30,6 +32,8 @@ class KeptRows(Density):
 
     @property
     def _sample(self) -> Sample:
+        if isinstance(self.neighborhood_, ScatteredNeighborhood):
+            raise not_distributed("Adding to the training rows, or sampling them,")
         return Sample(
             self.neighborhood_.rows, self.codes_, self.classes_, self.weights_, self.groups_
         )

@@ -106,8 +106,7 @@ def _expectation(rows: Rows) -> Callable[[Floats, list[Floats]], Moments]:
 
 
 def _by_class(sample: Sample) -> list[Sample]:
-    counts = sample.row_weights > 0
-    return [sample[counts & (sample.codes == k)] for k in range(len(sample.classes))]
+    return [sample[sample.codes == k] for k in range(len(sample.classes))]
 
 
 def _completed(by_class: list[Sample], means: Floats, inverses: list[Floats]) -> Moments:

@@ -56,11 +56,8 @@ def _partly_encoded(labels: Data, rows: int) -> tuple[Labels, Integers]:
 def _for_em(sample: Sample, labels: Data, copies: float) -> Sample:
     """The rows that have weight, with any labels, and with weights that count rows."""
     classes, codes = _partly_encoded(labels, len(sample.X))
-    sample = replace(sample, codes=codes, classes=classes)
-    if sample.weights is None:
-        return sample
-    sample = replace(sample, weights=sample.weights * copies)
-    return sample if sample.count == len(sample.X) else sample[sample.row_weights > 0]
+    weights = None if sample.weights is None else sample.weights * copies
+    return replace(sample, codes=codes, classes=classes, weights=weights).weighty()
 
 
 def _weighted_scores(model: Any, X: Data, y: None, weights: Floats | None) -> Sums:
@@ -150,6 +147,7 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         rows = check_training(self, X, None, sample_weight, labelled=False)
         self._check_cells(rows)
         copies = copies_per_weight(rows.class_weights, rows.count)
+        rows = rows.weighty() if isinstance(rows, Scattered) else rows
         rows = rows.changed(lambda sample: _for_em(sample, labels, copies))
         self.classes_ = np.empty(0, np.int64) if isinstance(rows, Scattered) else rows.classes
         random = np.random.default_rng(self.random_state)

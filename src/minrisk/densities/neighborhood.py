@@ -70,14 +70,14 @@ def completed(rows: Rows) -> tuple[Rows, FullShape]:
     return rows.changed(fill), filler
 
 
-def fit_metric(name: str, sample: Sample) -> Scaling | Affine | None:
+def fit_metric(name: str, sample: Rows) -> Scaling | Affine | None:
     if name == "scaled":
-        moments = Moments.of(sample.X, weights=sample.weights, diagonal=True)
+        moments = sample.total(lambda part: Moments.of(part.X, weights=part.weights, diagonal=True))
         return Scaling(moments.mean[0], standardising_factors(moments))
     if name == "mahalanobis":
         shape = pooled_shape(sample)
-        weights = shape.whitening(0) if shape.rank else np.zeros((1, sample.X.shape[1]))
-        return Affine(shape.means[sample.codes[0]], weights, np.zeros(len(weights)))
+        weights = shape.whitening(0) if shape.rank else np.zeros((1, sample.shape[1]))
+        return Affine(shape.means[sample.class_weights.argmax()], weights, np.zeros(len(weights)))
     return None
 
 
@@ -111,6 +111,9 @@ class Neighborhood:
         return cls(
             rows, fit_metric(metric, complete) if isinstance(metric, str) else metric, filler
         )
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
     @cached_property
     def _filler(self) -> FullShape:

@@ -7,10 +7,14 @@ from numbers import Real
 import numpy as np
 
 from minrisk.core.arrays import Floats, as_floats, log
+from minrisk.core.blocks import ONE_BLOCK
 from minrisk.core.errors import InputError, require_choice
 from minrisk.core.inputs import Sample, copies_per_weight
+from minrisk.core.scattered import Scattered
+from minrisk.core.sources import not_distributed
 from minrisk.densities.bandwidth import choose_width
 from minrisk.densities.kept import KeptRows
+from minrisk.densities.scattered import ScatteredNeighborhood
 from minrisk.geometry.windows import (
     WINDOWS,
     LocalSums,
@@ -81,13 +85,24 @@ class Parzen(KeptRows):
         self.rtol = rtol
         self.criterion = criterion
 
-    def _learn(self, sample: Sample) -> None:
+    def _given_width(self) -> float | None:
+        """Checks the options."""
         require_choice("window", self.window, WINDOWS)
         require_choice("criterion", self.criterion, ("likelihood", "classification"))
         if not (isinstance(self.rtol, Real) and 0 <= self.rtol < 1):
             raise InputError(f"rtol must be a share below 1, not {self.rtol!r}.")
         if (width := check_bandwidth(self.bandwidth)) is None and self.schedule:
             raise InputError("The schedule needs a number for bandwidth, the width for one row.")
+        return width
+
+    def _learn_scattered(self, rows: Scattered) -> None:
+        if (width := self._given_width()) is None:
+            raise not_distributed("Choosing a window's width", "Give bandwidth as a number.")
+        self.neighborhood_, self.bandwidth_ = ScatteredNeighborhood.over(rows, self.metric), width
+        self.codes_, self.weights_, self.groups_ = np.empty(0, np.int64), np.empty(0), None
+
+    def _learn(self, sample: Sample) -> None:
+        width = self._given_width()
         super()._learn(sample)
         if width is None:
             priors = sample.class_weights / sample.class_weights.sum()
@@ -104,7 +119,7 @@ class Parzen(KeptRows):
     def bandwidths_(self) -> Floats:
         if not self.schedule:
             return np.full(len(self.classes_), self.bandwidth_)
-        rows = self.class_weights_ * copies_per_weight(self.class_weights_, len(self.codes_))
+        rows = self.class_weights_ * copies_per_weight(self.class_weights_, len(self.neighborhood_))
         return as_floats(self.bandwidth_ / np.sqrt(np.where(rows > 0, rows, 1)))
 
     @property
@@ -135,12 +150,16 @@ class Parzen(KeptRows):
         }
 
     def _block_size(self, rows: int) -> int:
+        if isinstance(self.neighborhood_, ScatteredNeighborhood):
+            return ONE_BLOCK
         return self._packed.block_size() if isinstance(self._packed, WindowSums) else 2**15
 
     def _log_density(self, block: Floats) -> Floats:
         space, widths = self.neighborhood_, self.bandwidths_
         points = space.place(block)
-        if isinstance(self._packed, WindowSums):
+        if isinstance(space, ScatteredNeighborhood):
+            sums = space.window_sums(points, self.window, widths)
+        elif isinstance(self._packed, WindowSums):
             sums = self._packed(points, self.window, widths)
         else:
             sums = np.full((len(block), len(widths)), -np.inf)
@@ -151,7 +170,7 @@ class Parzen(KeptRows):
         return as_floats(sums - (volumes + log(weights) - space.log_jacobian))
 
     def _draw(self, count: int, k: int, random: np.random.Generator) -> Floats:
-        space, weights = self.neighborhood_, self.weights_ * (self.codes_ == k)
+        space, weights = self.neighborhood_, self._sample.row_weights * (self.codes_ == k)
         centres = random.choice(space.rows, count, p=weights / weights.sum())
         offsets = draw_in_window(self.window, count, space.rank, random) * self.bandwidths_[k]
         return as_floats(centres + space.unplace(offsets))

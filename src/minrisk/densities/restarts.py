@@ -28,7 +28,7 @@ def subsample(rows: Rows, random: np.random.Generator) -> Sample:
         some = rows.whole()
     elif isinstance(rows, Scattered):
         share, draws = _ROWS / rows.count, rows.draws(random)
-        some = rows.gather(lambda part, place: draws(place)[: len(part.X)] < share)
+        some = rows.gather(lambda _, place: draws(place) < share)
     else:
         is_labelled = rows.codes >= 0
         chance = np.where(is_labelled, _ROWS / max(is_labelled.sum(), 1), _ROWS / len(rows.X))

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, get_tags
 
 from minrisk.classifiers.base import Classifier, Scored
 from minrisk.core.arrays import Data, Floats, Labels, Numbers
-from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.blocks import ONE_BLOCK, block_size, fill_blocks
 from minrisk.core.errors import InputError
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import (
@@ -214,7 +214,8 @@ class MinimumRisk(MetaEstimatorMixin, Scored, BaseEstimator):  # type: ignore[mi
             size = self.novelty_.neighborhood.index.block_size(len(rows))
         evidence: Callable[[Floats, Floats], Floats]
         if isinstance(classifier := self.classifier_, Classifier):
-            size = min(size, classifier._block_size(len(rows)))
+            own = classifier._block_size(len(rows))
+            size = own if own == ONE_BLOCK else min(size, own)
             evidence, log_priors = (
                 lambda block, _: classifier._evidence(block),
                 classifier._log_priors,

@@ -1,6 +1,5 @@
 """K-fold scores of rows in partitions: one pass for the folds' moments, and one to test them."""
 
-import copy
 from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -12,10 +11,10 @@ from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.classifiers.linear.fisher import FisherDiscriminant
 from minrisk.classifiers.linear.least_squares import LeastSquares
 from minrisk.classifiers.parzen import ParzenClassifier
-from minrisk.core.arrays import Data, Flags, Floats, Integers
+from minrisk.core.arrays import Data, Floats, Integers
 from minrisk.core.errors import InputError
 from minrisk.core.folds import make_folds
-from minrisk.core.inputs import Sample
+from minrisk.core.inputs import Sample, require_squarable
 from minrisk.core.progress import steps
 from minrisk.core.scattered import Place, Scattered, check_training
 from minrisk.core.sources import Sums, not_distributed
@@ -119,10 +118,7 @@ def held_out_scattered(
     if not np.array_equal(rows.class_weights, rows.class_sizes):
         raise InputError("held_out takes no weights.")
     folds, K = _Folds(rows, int(cv), seed), len(rows.classes)
-    fitted = _from_moments(classifier, rows, folds) or [
-        copy.copy(classifier)._learn(_without(rows, folds, f))
-        for f in steps("folds", range(folds.count))
-    ]
+    fitted = _from_moments(classifier, rows, folds) or _refitted(classifier, rows, folds)
     is_kept, priors = rows.chooser(_KEPT_ROWS, 0), _priors(classifier, rows)
 
     def test(sample: Sample, place: Place) -> Sums:
@@ -169,8 +165,9 @@ def _from_moments(classifier: Any, rows: Scattered, folds: _Folds) -> list[Any]:
     return list(shortcuts.fold_rules(classifier, density, moments)) if moments.is_finite else []
 
 
-def _without(rows: Scattered, folds: _Folds, fold: int) -> Scattered:
-    def is_trained(sample: Sample, place: Place) -> Flags:
-        return np.asarray(folds(sample, place) != fold)
+def _refitted(classifier: Any, rows: Scattered, folds: _Folds) -> list[Any]:
+    def without(fold: int) -> Scattered:
+        return rows.where(lambda sample, place: np.asarray(folds(sample, place) != fold))
 
-    return rows.where(is_trained)
+    rows.total(require_squarable)  # so that a bad cell is named by its own row
+    return [clone(classifier)._learn(without(f)) for f in steps("folds", range(folds.count))]

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, as_floats
-from minrisk.core.inputs import Sample
+from minrisk.core.scattered import Rows
 from minrisk.features.criterion import Criterion, Features, in_batches, renumbered
 from minrisk.features.pairs import Pairs
 from minrisk.features.spread import Entries, Spread
@@ -24,13 +24,14 @@ _LEAST = 1e-30  # for a pivot that rounding has taken below 0
 class Separation(Criterion):
     """A criterion of the class means and covariances.
 
+    >>> from minrisk.core.inputs import Sample
     >>> X, codes = np.array([[0.0], [2.0], [4.0], [6.0]]), np.array([0, 0, 1, 1])
     >>> Mahalanobis(Sample(X, codes, np.arange(2))).scores(np.array([[0]]))
     array([16.])
     """
 
-    def __init__(self, sample: Sample, features: Features | None = None) -> None:
-        super().__init__(features or Features.of(None, sample.X.shape[1]))
+    def __init__(self, sample: Rows, features: Features | None = None) -> None:
+        super().__init__(features or Features.of(None, sample.shape[1]))
         self.spread = Spread(sample, self.features)
 
     @abstractmethod

@@ -113,7 +113,11 @@ class Procedure:
             return CRITERIA[self.criterion].build(sample, self.features)
         return HeldOutLoss(self.criterion, sample, self.features, self.splits(sample, cv))
 
-    def run(self, sample: Sample, sizes: range) -> Search:
+    @property
+    def needs_only_moments(self) -> bool:
+        return isinstance(self.criterion, str) and CRITERIA[self.criterion].method != "naive"
+
+    def run(self, sample: Any, sizes: range) -> Search:
         return run_search(self.search, self._criterion(sample, self.cv), sizes, self.budget)
 
     def run_in_fold(self, sample: Sample, sizes: range, folds: int) -> Search:

@@ -8,7 +8,10 @@ from sklearn.feature_selection import SelectorMixin
 
 from minrisk.core.arrays import Data, Flags, Floats, Integers
 from minrisk.core.errors import InputError, listed, require_count
-from minrisk.core.inputs import Sample, check_sample, require_fitted, require_labels
+from minrisk.core.inputs import require_fitted
+from minrisk.core.lazy import lazily
+from minrisk.core.scattered import Rows, Scattered, check_training
+from minrisk.core.sources import not_distributed
 from minrisk.features.criterion import Features
 from minrisk.features.procedure import Procedure
 
@@ -121,8 +124,12 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Choose among the columns of X (n, d). A weight counts as copies of its row."""
-        require_labels(self, y)
-        return self._learn(check_sample(self, X, y, sample_weight, groups))
+        return self._learn(check_training(self, X, y, sample_weight, groups))
+
+    @lazily
+    def transform(self, X: Data) -> Data:
+        """The chosen columns."""
+        return super().transform(X)
 
     def _sizes(self, count: int) -> range:
         if self.n_features == "auto":
@@ -131,16 +138,21 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"Cannot select {size} from {count} feature(s).")
         return range(size, size + 1)
 
-    def _learn(self, sample: Sample) -> Self:
+    def _learn(self, sample: Rows) -> Self:
         """Fit to checked rows. `support_` then marks the columns to keep."""
         if len(present := sample.classes[sample.class_weights > 0]) < 2:
             raise InputError(f"There is only one class, {listed(present)}: nothing to separate.")
-        features = Features.of(self.blocks, sample.X.shape[1])
+        features = Features.of(self.blocks, sample.shape[1])
         options = self.cv, self.budget, self.random_state
         procedure = Procedure(self.criterion, self.search, features, *options)
         sizes, self.frequency_, self.losses_ = self._sizes(len(features)), None, None
         size = sizes[-1]
-        if self.n_features == "auto" or self.stability:
+        repeats = self.n_features == "auto" or self.stability
+        if isinstance(sample, Scattered):
+            if repeats or not procedure.needs_only_moments:
+                remedy = "Give n_features as a number, and a criterion for normal classes."
+                raise not_distributed("A search that needs the rows themselves", remedy)
+        elif repeats:
             validation = procedure.validate(sample, sizes)
             size, self.losses_ = validation.size, validation.losses
             self.frequency_ = validation.frequency(size, len(features))[features.owners]
@@ -150,7 +162,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.subsets_ = {k: features.columns(found.subsets[k]) for k in every}
         self.scores_ = dict(zip(every, scores.tolist(), strict=True))
         self.n_features_, self.proven_, self.n_nodes_ = size, size in found.proven, found.nodes
-        self.n_features_in_ = sample.X.shape[1]
+        self.n_features_in_ = sample.shape[1]
         self.support_ = np.isin(np.arange(self.n_features_in_), self.subsets_[size])
         return self
 

@@ -6,16 +6,20 @@ which the rows do vary gets one row's worth of a wider one, and a tiny ridge let
 redundant column add nothing.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from minrisk.core.arrays import Flags, Floats, Integers, Numbers, as_floats
 from minrisk.core.blocks import algebra_of_order
-from minrisk.core.inputs import LARGEST, Sample, copies_per_weight, incomplete_rows
+from minrisk.core.inputs import Sample, copies_per_weight, require_squarable
 from minrisk.core.moments import Moments
+from minrisk.core.scattered import Rows
+from minrisk.core.sources import add_up
+from minrisk.densities.missing import observed_cells
 from minrisk.features.criterion import Features
 from minrisk.geometry.subspace import column_variances, reciprocal
 
@@ -47,21 +51,22 @@ class Entries(NamedTuple):
 class Spread:
     """The classes that have rows. A missing cell counts as a random draw from its column."""
 
-    def __init__(self, sample: Sample, features: Features) -> None:
-        if sample.count < len(sample.X):
-            sample = sample[sample.row_weights > 0]
+    def __init__(self, sample: Rows, features: Features) -> None:
+        sample = sample.weighty()
         if not (present := sample.class_weights > 0).all():
-            codes = (np.cumsum(present) - 1)[sample.codes]
-            sample = replace(sample, codes=codes, classes=sample.classes[present])
-        self._original, self._in_block = sample.X, features.widths[features.owners] > 1
-        codes = sample.codes
-        (n, d), classes = sample.X.shape, len(sample.classes)
-        is_wide = d > max(n, 256) or classes * d * d > max(n * d, 2**24)
-        moments = _by_class(sample, sample.X, diagonal=is_wide)
+            numbers, names = np.cumsum(present) - 1, sample.classes[present]
+            sample = sample.changed(
+                lambda part: replace(part, codes=numbers[part.codes], classes=names), classes=names
+            )
+        (n, d), classes = sample.shape, len(sample.classes)
+        if is_wide := d > max(n, 256) or classes * d * d > max(n * d, 2**24):
+            sample = sample.whole()
+        self._original, self._in_block = sample, features.widths[features.owners] > 1
+        moments = _by_class(sample, np.asarray, diagonal=is_wide)
         unseen = np.zeros((classes, d))
         if not moments.is_finite:
             sample, unseen = _filled(sample)
-            moments = _by_class(sample, sample.X, diagonal=is_wide)
+            moments = _by_class(sample, np.asarray, diagonal=is_wide)
         weight = moments.weight[:, None]
         self.priors = moments.weight / weight.sum()
         variances = moments.squares / weight
@@ -72,6 +77,8 @@ class Spread:
         self._variances, self._unseen = variances * self._unit**2, unseen * self._unit**2
         self._matrices: Floats | None = None
         if is_wide:  # the rows of each class are the smaller statistic
+            sample = sample.whole()
+            codes = sample.codes
             roots = np.sqrt(sample.row_weights / moments.weight[codes])[:, None]
             deviations = (sample.X - moments.mean[codes]) * self._unit * roots
             self._deviations = [as_floats(deviations[codes == k].T) for k in range(classes)]
@@ -135,31 +142,42 @@ class Spread:
         or a count that is mostly 0; or the column has two values and is one of a block.
         """
         sample, moments, is_spike = self._sample, self._moments, self._in_block.copy()
-        low, high = sample.X.min(axis=0), sample.X.max(axis=0)
-        X = self._original[:, is_spike]
-        is_spike[self._in_block] = ~((low[is_spike] < X) & (high[is_spike] > X)).any(axis=0)
+        ends = np.vstack(sample.total(lambda part: [part.X.min(axis=0), part.X.max(axis=0)]))
+        low, high, blocked = ends.min(axis=0), ends.max(axis=0), np.flatnonzero(is_spike)
+
+        def between(part: Sample) -> Integers:
+            X = part.X[:, blocked]
+            return np.asarray(((low[blocked] < X) & (high[blocked] > X)).sum(axis=0))
+
+        if len(blocked):
+            is_spike[blocked] = self._original.total(between) == 0
         deviations = np.sqrt(moments.squares / moments.weight[:, None])
         for end in low, high:
             # By Cantelli's inequality a spike lies within a deviation of the mean.
             near = np.flatnonzero((np.abs(moments.mean - end) <= deviations).any(axis=0))
             if len(near):
-                at_end = sample.X[:, near] == end[near]
-                shares = _by_class(sample, at_end, diagonal=True).mean
+                shares = _by_class(sample, partial(_equals, near, end[near]), diagonal=True).mean
                 is_spike[near] |= (shares[self._rows > 1] > _SPIKE).any(axis=0)
         return is_spike
 
 
-def _by_class(sample: Sample, X: Numbers, *, diagonal: bool) -> Moments:
-    return Moments.of(X, sample.codes, len(sample.classes), sample.weights, diagonal=diagonal)
+def _equals(columns: Integers, values: Numbers, X: Numbers) -> Flags:
+    return np.asarray(X[:, columns] == values)
 
 
-def _filled(sample: Sample) -> tuple[Sample, Floats]:
+def _by_class(rows: Rows, values: Callable[[Numbers], Numbers], *, diagonal: bool) -> Moments:
+    """The moments of a function of the rows."""
+    return rows.total(
+        lambda s: Moments.of(values(s.X), s.codes, len(s.classes), s.weights, diagonal=diagonal)
+    )
+
+
+def _filled(rows: Rows) -> tuple[Rows, Floats]:
     """Gaps filled with their columns' means, and the variance (K, d) that this leaves out."""
-    incomplete_rows(sample.X, LARGEST)
-    X, weights = as_floats(sample.X), sample.row_weights
-    gaps, origin = np.isnan(X), np.nan_to_num(np.fmax.reduce(X))
-    share, offsets = reciprocal(weights @ ~gaps), np.nan_to_num(X - origin)
-    mean = weights @ offsets * share
-    variance = weights @ np.where(gaps, 0, offsets - mean) ** 2 * share
-    missing = _by_class(sample, gaps, diagonal=True).mean
-    return replace(sample, X=np.where(gaps, origin + mean, X)), missing * variance
+    rows.total(require_squarable)
+    cells, d = rows.total(observed_cells), rows.shape[1]
+    columns = add_up(cells[start : start + d] for start in range(0, len(cells.weight), d))
+    mean, variance = columns.mean[:, 0], columns.scatter[:, 0] * reciprocal(columns.weight)
+    missing = _by_class(rows, np.isnan, diagonal=True).mean
+    filled = rows.changed(lambda part: replace(part, X=np.where(np.isnan(part.X), mean, part.X)))
+    return filled, missing * variance
