@@ -125,13 +125,18 @@ def test_the_error_counts_the_rows_whose_scores_are_not_kept(monkeypatch):
     found, errors = mr.held_out(mr.NaiveBayes(), Cut(X, y), None), expected.is_wrong.sum()
     assert len(found) < 2000
     assert repr(found) == repr(expected)
-    close(found.interval, beta.ppf([0.025, 0.975], [errors, errors + 1], [3001 - errors, 3000 - errors]))
+    close(
+        found.interval,
+        beta.ppf([0.025, 0.975], [errors, errors + 1], [3001 - errors, 3000 - errors]),
+    )
     close(found.upper_bound, expected.upper_bound)
     close(found.by_class().drop("class"), expected.by_class().drop("class"))
     close(found.posteriors, expected.posteriors[found.rows])
 
 
-@pytest.mark.parametrize("estimator", [mr.NaiveBayes(), mr.GaussianMixture(), mr.KMeans(2)], ids=str)
+@pytest.mark.parametrize(
+    "estimator", [mr.NaiveBayes(), mr.GaussianMixture(), mr.KMeans(2)], ids=str
+)
 def test_a_bad_cell_is_named_by_its_row_in_the_whole(estimator):
     X, y, _ = classes()
     X[499, 1] = np.inf
