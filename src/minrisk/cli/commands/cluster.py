@@ -1,54 +1,70 @@
 """`minrisk cluster`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from minrisk.cli import inputs, tables
+from minrisk.cli import inputs, reports, tables
 from minrisk.cli.options.cluster import Cluster
 from minrisk.cli.terminal import aligned, note, say, say_json
-from minrisk.cli.wording import percent
 from minrisk.files.output import write_table
+from minrisk.report.wording import INDEXES, percent, trait
 from minrisk.workflow.cluster_profiles import Agreement
 from minrisk.workflow.clusters import Clustering, cluster
 from minrisk.workflow.rule import with_columns
 from minrisk.workflow.storage import save
 
-_INDEXES = {"duda_hart": "Duda-Hart", "bic": "BIC", "jump": "dendrogram jump"}
 _MOST_CLASSES = 40
 
 
-def run(given: Cluster) -> None:
+def outputs(given: Cluster) -> list[Path]:
+    """Where the rows, the rule and the report go. Ask first, since a place may be refused."""
     name = given.name or f"{tables.stem_of(given)}-clusters"
-    rows_path, rule_path = (inputs.output_named(name, end, given) for end in (".csv", ".minrisk"))
-    table = tables.table_of(given, keep_empty=True)
+    return [inputs.output_named(name, end, given) for end in (".csv", ".minrisk", ".html")]
+
+
+def cluster_options(given: Cluster) -> dict[str, Any]:
+    """What the options say of the clustering, whatever its rows come from."""
+    return {
+        "n_clusters": given.clusters,
+        "method": given.method,
+        "max_clusters": given.max_clusters,
+        "random_state": given.seed,
+    }
+
+
+def run(given: Cluster) -> None:
+    rows_path, table = outputs(given)[0], tables.table_of(given, keep_empty=True)
     note(*table.notes)
     with tables.about(table, given):
         label = tables.label_of(table, given) if given.label or given.fill_down else None
         roles = tables.column_roles(table, given)
-        result = cluster(
-            tables.typed(table, label, roles["text"]),
-            given.clusters,
-            method=given.method,
-            y=label,
-            **roles,
-            max_clusters=given.max_clusters,
-            random_state=given.seed,
-        )
+        rows = tables.typed(table, label, roles["text"])
+        result = cluster(rows, y=label, **roles, **cluster_options(given))
     labels = pl.Series("cluster", result.labels).replace(0, None)
     write_table(with_columns(table.cells, [labels]), rows_path, table.dialect)
+    finish(result, given, table.notes, table.path, len(labels))
+
+
+def finish(
+    result: Clustering, given: Cluster, notes: Sequence[str], source: str, rows: int
+) -> None:
+    """Save the rule and the report, and describe them. `notes` were already shown."""
+    rows_path, rule_path, report_path = paths = outputs(given)
     save(result.rule, rule_path)
+    reports.write(result, report_path, given, notes)
     note(*result.notes)
     if given.json:
-        files = {"files": [str(rows_path), str(rule_path)], "notes": [*table.notes, *result.notes]}
-        say_json(_as_json(result) | files)
+        extras = {"files": list(map(str, paths)), "notes": [*notes, *result.notes]}
+        say_json({"rows": rows} | _as_json(result) | extras)
         return
-    size = f"{len(labels):,} rows, {len(result.features):,} columns"
-    say(f"{table.path}: {size}.", *_count_lines(result), "", *_cluster_lines(result))
+    size = f"{rows:,} rows, {len(result.features):,} columns"
+    say(f"{source}: {size}.", *_count_lines(result), "", *_cluster_lines(result))
     if result.agreement is not None:
         say(*_agreement_lines(result.agreement))
-    say(f"Saved the rows as {rows_path}, and the rule as {rule_path}.")
+    say(f"Saved the rows as {rows_path}, the rule as {rule_path} and the report as {report_path}.")
 
 
 def _count_lines(result: Clustering) -> Iterator[str]:
@@ -59,7 +75,7 @@ def _count_lines(result: Clustering) -> Iterator[str]:
         return
     yield f"{found}: {count.reason}."
     if count.votes:
-        votes = ", ".join(f"{_INDEXES.get(name, name)} {n}" for name, n in count.votes.items())
+        votes = ", ".join(f"{INDEXES.get(name, name)} {n}" for name, n in count.votes.items())
         yield f"Each index by itself: {votes}."
 
 
@@ -68,22 +84,10 @@ def _cluster_lines(result: Clustering) -> Iterator[str]:
         return
     for number, size in enumerate(result.sizes.tolist(), 1):
         yield f"Cluster {number}: {size:,} rows ({percent(size / result.sizes.sum())})"
-        traits = [_trait(**row) for row in result.traits(number).iter_rows(named=True)]
-        yield from (f"  {trait}" for trait in traits or ["near the mean in every column"])
+        traits = [trait(**row) for row in result.traits(number).iter_rows(named=True)]
+        yield from (f"  {line}" for line in traits or ["near the mean in every column"])
     if result.silhouette is not None:
         yield from ("", f"Silhouette: {result.silhouette:.2f}", "")
-
-
-def _trait(
-    column: str, value: str | None, mean: float, overall: float, deviations: float, **_: int
-) -> str:
-    if value is not None:
-        return f"{column} is {value!r} in {percent(mean)}, against {percent(overall)} overall"
-    digits = next((n for n in range(3, 16) if f"{mean:.{n - 1}g}" != f"{overall:.{n - 1}g}"), 15)
-    shown = (f"{float(f'{x:.{digits}g}'):.15g}" for x in (mean, overall))
-    return "{} is {}: {}, against {} overall".format(
-        column, "high" if deviations > 0 else "low", *shown
-    )
 
 
 def _agreement_lines(agreement: Agreement) -> Iterator[str]:
@@ -100,7 +104,6 @@ def _agreement_lines(agreement: Agreement) -> Iterator[str]:
 
 def _as_json(result: Clustering) -> dict[str, Any]:
     summary = {
-        "rows": len(result.labels),
         "clusters": result.n_clusters,
         "method": result.rule.method,
         "features": result.features,

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from minrisk.cli import inputs, tables
+from minrisk.cli import inputs, reports, tables
 from minrisk.cli.options.features import Features
 from minrisk.cli.terminal import aligned, note, say, say_json
 from minrisk.cli.wording import error_line, percent
@@ -17,6 +17,8 @@ _MOST_SHOWN = 30
 
 def run(given: Features) -> None:
     path = inputs.output_named(given.name, ".csv", given) if given.name else None
+    name = given.name or f"{tables.stem_of(given)}-features"
+    report_path = inputs.output_named(name, ".html", given)
     settings, table = inputs.settings_of(given.settings), tables.table_of(given)
     note(*table.notes)
     with tables.about(table, given):
@@ -39,6 +41,8 @@ def run(given: Features) -> None:
     if path:
         write_table(result.subsets.with_columns(pl.col("features").list.join(", ")), path)
         note(f"Saved the best subsets as {path}.")
+    reports.write(result, report_path, given, table.notes)
+    note(f"Saved the report as {report_path}.")
     if given.json:
         say_json(_as_json(result) | {"notes": [*table.notes, *result.notes]})
         return
