@@ -1,6 +1,5 @@
 """Results in words, and as JSON."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,10 +7,13 @@ import polars as pl
 
 from minrisk.cli.terminal import aligned
 from minrisk.core.errors import listed
-from minrisk.decision.decision import STATUSES
 from minrisk.decision.terms import Terms
 from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Estimate
+from minrisk.report.wording import percent as percent
+from minrisk.report.wording import policy_lines as policy_lines
+from minrisk.report.wording import rejection_lines as rejection_lines
+from minrisk.report.wording import shares_text as shares_text
 from minrisk.workflow.rule import Rule
 
 if TYPE_CHECKING:
@@ -19,10 +21,6 @@ if TYPE_CHECKING:
 
 _LONGEST_RANKING = 12
 _WIDEST_TABLE = 12  # actions; beyond that the commonest mistakes say more
-
-
-def percent(share: float) -> str:
-    return f"{share:.2%}" if 0 < share < 0.0995 else f"{share:.1%}"
 
 
 def error_line(error: Estimate, title: str = "Error") -> str:
@@ -36,38 +34,6 @@ def cost_line(cost: Estimate, assessment: Assessment) -> str:
         f"Cost per row: {cost.estimate:.3g} (95% interval {cost.low:.3g} to {cost.high:.3g}); "
         f"the best constant action, {str(action)!r}, costs {constant:.3g}"
     )
-
-
-def shares_text(classes: Any, shares: Any) -> str:
-    pairs = [f"{label} {percent(share)}" for label, share in zip(classes, shares, strict=True)]
-    return ", ".join(pairs[:30]) + ", ..." * (len(pairs) > 30)
-
-
-def policy_lines(terms: Terms) -> Iterator[str]:
-    """The policy in words, so that a table read the wrong way round shows at once."""
-    policy, shares = terms.policy, shares_text(terms.classes, terms.priors)
-    if policy.loss is not None:
-        regret = terms.costs - terms.costs.min(axis=1, keepdims=True)
-        truth, action = np.unravel_index(regret.argmax(), regret.shape)
-        yield (
-            f"The costliest mistake is to choose {str(terms.actions[action])!r} when the truth is "
-            f"{str(terms.classes[truth])!r}: it costs {terms.costs[truth, action]:g}."
-        )
-    if policy.priors is not None:
-        yield f"Class shares in use: {shares}."
-    elif policy.has_costs:
-        yield f"Class shares assumed: {shares}. If they differ in use, give --priors."
-    if terms.cut < np.inf:
-        yield f"A row is doubtful, and goes to review, if its risk is above {terms.cut:.3g}."
-    if policy.unknown:
-        yield f"About {percent(policy.unknown)} of ordinary rows will be called unknown."
-    if policy.otherwise is not None:
-        unpriced = (
-            ""
-            if terms.fallback is not None or policy.loss is None
-            else ", which has no cost in the loss table"
-        )
-        yield f"Unknown and invalid rows get the action {str(policy.otherwise)!r}{unpriced}."
 
 
 def ranking_lines(candidates: pl.DataFrame, with_cost: bool) -> list[str]:
@@ -114,17 +80,6 @@ def table_lines(assessment: Assessment) -> list[str]:
         if str(truths[i]) != names[j]
     ]
     return aligned([("commonest mistakes", "rows"), *sorted(cells, key=lambda c: -c[1])[:8]])
-
-
-def rejection_lines(assessment: Assessment) -> Iterator[str]:
-    decision = assessment.decision
-    if decision.causes.any():
-        counts = ", ".join(
-            f"{n:,} {s}" for s, n in assessment.statuses.items() if n and s != STATUSES[0]
-        )
-        rest = assessment.accepted_error
-        among = "" if rest is None else f" Among the others the error is {percent(rest)}."
-        yield f"Not decided: {counts} ({percent(assessment.rejected)} of rows).{among}"
 
 
 def describe(rule: Rule) -> list[str]:

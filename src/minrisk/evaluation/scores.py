@@ -89,6 +89,11 @@ class HeldOut:
             f"HeldOut(rows={len(self)}, error={self.error:.4f}, interval=({low:.4f}, {high:.4f}))"
         )
 
+    def _repr_html_(self) -> str:
+        from minrisk.report.notebook import held_out_html
+
+        return held_out_html(self)
+
     @property
     def truth(self) -> Labels:
         return self.classes[self.codes]

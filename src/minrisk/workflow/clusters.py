@@ -65,9 +65,15 @@ class Clustering:
     scaled: Floats
     rule: ClusterRule
     notes: list[str]
+    random_state: int
 
     def __repr__(self) -> str:
         return f"Clustering({self.rule.name}, sizes={self.sizes.tolist()})"
+
+    def _repr_html_(self) -> str:
+        from minrisk.report.notebook import clustering_html
+
+        return clustering_html(self)
 
     @property
     def n_clusters(self) -> int:
@@ -173,6 +179,7 @@ def cluster(
         scaled,
         rule,
         notes,
+        random_state,
     )
 
 

@@ -12,6 +12,7 @@ from minrisk.core.arrays import Data, Floats
 from minrisk.core.errors import InputError, listed, require_count
 from minrisk.decision.policy import Policy
 from minrisk.evaluation.intervals import Estimate
+from minrisk.evaluation.scores import HeldOut
 from minrisk.evaluation.selection import choose
 from minrisk.features.criterion import Criterion
 from minrisk.features.procedure import CRITERIA, Procedure, Validation
@@ -49,6 +50,8 @@ class Ranking:
         The smallest whose error is within one standard error of the least.
     error : Estimate
         At that size, allowing for having picked a size by its error.
+    held_out : HeldOut
+        The scores at that size.
     """
 
     problem: Problem
@@ -62,7 +65,15 @@ class Ranking:
     every_subset: pl.DataFrame | None
     size: int
     error: Estimate
+    held_out: HeldOut
     notes: list[str]
+    cv: Any
+    random_state: int
+
+    def _repr_html_(self) -> str:
+        from minrisk.report.notebook import ranking_html
+
+        return ranking_html(self)
 
     @property
     def features(self) -> list[str]:
@@ -152,7 +163,10 @@ def rank_features(
         _every_subset(found.criterion, sizes, names) if every_subset else None,
         size,
         error,
+        validation.held_out[size],
         notes,
+        cv,
+        random_state,
     )
 
 

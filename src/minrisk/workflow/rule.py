@@ -61,6 +61,11 @@ class Rule:
         shape = f"{len(self.classes_)} classes from {len(self.features)} columns"
         return f"Rule({self.name}, {shape}, error={self.error.estimate:.4f})"
 
+    def _repr_html_(self) -> str:
+        from minrisk.report.notebook import rule_html
+
+        return rule_html(self)
+
     @property
     def classes_(self) -> Labels:
         return self.model.classes_

@@ -68,6 +68,11 @@ class Study:
         low, high = self.interval
         return f"Study({self.rule.name}, error={self.error:.4f}, interval=({low:.4f}, {high:.4f}))"
 
+    def _repr_html_(self) -> str:
+        from minrisk.report.notebook import study_html
+
+        return study_html(self)
+
     @property
     def error(self) -> float:
         """The held-out error, allowing for having picked a winner."""
