@@ -51,7 +51,12 @@ from .features.selector import FeatureSelector as FeatureSelector
 from .files.losses import read_loss as read_loss
 from .files.tables import read as read
 from .report.pages import write_report as write_report
+from .vision.grammars import Grammars as Grammars
+from .vision.grammars import trace as trace
+from .vision.objects import Measuring as Measuring
+from .vision.objects import measure as measure
 from .workflow.clusters import cluster as cluster
+from .workflow.object_rule import study_objects as study_objects
 from .workflow.ranking import rank_features as rank_features
 from .workflow.rule import Rule as Rule
 from .workflow.scene_study import study_scene as study_scene

@@ -4,11 +4,13 @@ from .assessments import error_reject as error_reject
 from .assessments import roc as roc
 from .clusters import cluster_criterion as cluster_criterion
 from .clusters import dendrogram as dendrogram
+from .descriptions import description as description
 from .learning import bayesian_learning as bayesian_learning
 from .learning import likelihood_surface as likelihood_surface
 from .models import posteriors as posteriors
 from .models import weighted_densities as weighted_densities
 from .outcomes import confusion as confusion
+from .pictures import objects as objects
 from .planes import decision_regions as decision_regions
 from .samples import class_histograms as class_histograms
 from .samples import projection as projection

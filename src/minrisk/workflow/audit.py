@@ -13,6 +13,7 @@ from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample, incomplete_rows
 from minrisk.core.labels import as_labels, encode, encode_groups, factorise
 from minrisk.files.cells import MISSING, counted, is_mostly_numbers
+from minrisk.vision.folders import PLACE
 from minrisk.workflow import identifiers
 from minrisk.workflow.cells import Cells
 from minrisk.workflow.columns import Columns, as_text
@@ -134,6 +135,9 @@ def choose_columns(
     kept = set(column.columns(_names(keep), " to keep")) - set(roles)
     wanted = set(offered) if features is None else chosen | kept
     wanted -= set(column.columns(_names(ignore), " to ignore"))
+    if set(PLACE) <= set(cells.names) and (places := wanted & set(PLACE) - chosen - kept):
+        wanted -= places
+        notes.append(f"Left out {listed(sorted(places, key=PLACE.index))}, which place an object.")
     if misused := wanted & set(roles):
         raise InputError(f"{listed(misused)} holds the classes or groups, so it is not a feature.")
     texts, chosen = set(column.columns(_names(text), " to read as text")), wanted & (chosen | kept)
@@ -228,6 +232,8 @@ def audit(
     _check_classes(classes, len(codes), label)
     rows = None if is_labelled.all() else np.flatnonzero(is_labelled)
     labelled, may_group, groups, name = cells.only(rows), group is not False, None, None
+    if group is None and set(PLACE) <= set(cells.names):  # a table from `measure`
+        group = PLACE[0]
     if may_group and isinstance(group, str | int):
         (name,) = cells.matcher.columns(_names(group), " to take the groups from")
         groups = group_codes(labelled.column(name))

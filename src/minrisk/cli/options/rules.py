@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from minrisk.cli.options.common import Label, Name, option
 from minrisk.cli.options.learning import ValidationOptions
-from minrisk.cli.options.objects import ObjectOptions
+from minrisk.cli.options.objects import AnnotationOptions, ObjectOptions
 from minrisk.cli.options.policy import PolicyOptions
 from minrisk.cli.options.scale import ScaleOptions
 from minrisk.cli.options.scenes import MapOptions, MarkOptions, RegionOptions
@@ -44,7 +44,7 @@ class BatchOptions(TableOptions):
 
 
 @dataclass(kw_only=True)
-class Apply(ScaleOptions, MapOptions, BatchOptions, RuleOptions):
+class Apply(ScaleOptions, AnnotationOptions, MapOptions, BatchOptions, RuleOptions):
     """Decide every row of a table."""
 
     output: Annotated[
