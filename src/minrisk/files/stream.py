@@ -86,6 +86,8 @@ class Stream:
     first : Table
     account : Account
         Of all the rows, after a pass.
+    remarks : list of str
+        For a caller's own notes on the reading.
     """
 
     account: Account
@@ -98,7 +100,7 @@ class Stream:
         added: int = 0,
         distribute: Callable[[Source], Source] = lambda source: source,
     ) -> None:
-        self.path, self.distribute = str(path), distribute
+        self.path, self.distribute, self.remarks = str(path), distribute, list[str]()
         with _naming_its_file():
             self.files = _files(path)
             pieces = [piece for file in self.files for piece in cut(file, reading, size, added)]
@@ -119,6 +121,11 @@ class Stream:
     def most_rows(self) -> int:
         """A close bound on the number of rows, known before any pass."""
         return sum(piece.count for piece in self.batches.pieces) + self.is_text * len(self.files)
+
+    @property
+    def file_numbers(self) -> list[int]:
+        """Which file each batch is from."""
+        return [n - 1 for n in itertools.accumulate(not p.before for p in self.batches.pieces)]
 
     def rename(self, names: Sequence[str]) -> None:
         old = self.batches.names or ()
@@ -172,7 +179,19 @@ class Stream:
                 with _naming_its_file():
                     decimal = find_decimal(grid, first.dialect.separator, [])
             table = from_grid(grid, replace(first.dialect, decimal=decimal), reading, [], [])
-        return replace(table, unit=self.unit, locate=lambda row: self.place(int(rows[row])))
+        return replace(
+            table, lines=rows + 1, unit=self.unit, locate=lambda row: self.place(int(rows[row]))
+        )
+
+    @staticmethod
+    @contextmanager
+    def counting(gathered: Table) -> Iterator[None]:
+        """An error in a gathered table counts its row in the whole."""
+        try:
+            yield
+        except CellError as error:
+            row = int(gathered.lines[error.row]) - 1
+            raise CellError(row, error.column, error.problem) from None
 
     def whole(self) -> Table:
         """All the rows, in memory."""
