@@ -86,7 +86,12 @@ def _by_mixture(rows: Scaled, count: int, seed: int) -> Classifier:
     mixture = GaussianMixture(count, kind, random_state=seed).fit(rows.X)
     labels = mixture.predict(rows.X)
     mixture._reorder(_by_size(labels, count)[: len(np.unique(labels))])  # those that win a row
-    shape, means = mixture.shape_, mixture.means_
+    return mixture_rule(mixture)
+
+
+def mixture_rule(mixture: GaussianMixture) -> Classifier:
+    """The Bayes rule of a mixture's components, in their order."""
+    shape, means, d = mixture.shape_, mixture.means_, mixture.n_features_in_
     if isinstance(shape, FullShape):  # its factors act on the columns that are not redundant
         chosen = np.eye(d)[:, mixture.columns_]
         shape = replace(shape, means=means, subspace=Subspace(means[0], chosen.sum(axis=1), chosen))

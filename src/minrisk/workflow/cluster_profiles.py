@@ -70,11 +70,26 @@ class Agreement:
     matched: float
 
     @classmethod
-    def of(cls, label: str, truth: Labels, labels: Integers, count: int) -> Self:
-        from sklearn.metrics import adjusted_rand_score
-
+    def of(
+        cls,
+        label: str,
+        truth: Labels,
+        labels: Integers,
+        count: int,
+        repeats: Integers | None = None,
+    ) -> Self:
+        """Each entry may stand for `repeats` rows."""
         classes, codes = encode(truth)
-        counts = np.bincount(codes * count + labels - 1, minlength=len(classes) * count)
-        counts = counts.reshape(-1, count)
-        matched = counts[linear_sum_assignment(counts, maximize=True)].sum() / len(codes)
-        return cls(label, classes, counts, adjusted_rand_score(codes, labels), float(matched))
+        counts = np.bincount(codes * count + labels - 1, repeats, len(classes) * count)
+        counts = counts.astype(np.int64).reshape(-1, count)
+        matched = counts[linear_sum_assignment(counts, maximize=True)].sum() / counts.sum()
+        return cls(label, classes, counts, _adjusted_rand(counts), float(matched))
+
+
+def _adjusted_rand(counts: Integers) -> float:
+    """From the pairs of rows that share a cell, a class, a cluster, or just the table."""
+    margins = counts, counts.sum(axis=1), counts.sum(axis=0), counts.sum()
+    both, classes, clusters, every = (float(np.sum(n * (n - 1.0))) for n in margins)
+    chance = classes * clusters / max(every, 1)
+    room = (classes + clusters) / 2 - chance
+    return (both - chance) / room if classes + clusters > 2 * both else 1.0
