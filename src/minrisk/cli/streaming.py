@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -23,9 +23,10 @@ from minrisk.files.stream import BATCH_BYTES, Stream, as_types
 from minrisk.files.table import LABEL_NAMES, Table
 from minrisk.workflow.names import Matcher
 from minrisk.workflow.rule import Rule, with_decisions
-from minrisk.workflow.stream_assessment import add_notes, assess_stream
+from minrisk.workflow.stream_decisions import Applied, assess_stream
 from minrisk.workflow.subsample import Typing, uniform
 
+T = TypeVar("T")
 Given = Fit | Apply | Test | Cluster
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 50_000, 2000, 4_000_000  # of a subsample
@@ -35,8 +36,9 @@ _MOST_KEPT = 6000  # the rows of a method that keeps them; it may hold 4 bytes f
 @contextlib.contextmanager
 def _opened(given: Given, *, keep_empty: bool = False, added: int = 0) -> Iterator[Stream]:
     """The table's batches, on the cluster if there is one."""
-    if given.fill_down:
-        raise InputError("--fill-down needs the table whole. Give a larger --memory.")
+    if given.fill_down or vars(given).get("per_group"):
+        option = "--fill-down" if given.fill_down else "--per-group"
+        raise InputError(f"{option} needs the table whole: give a larger --memory, and no cluster.")
     with contextlib.ExitStack() as stack:
         options: dict[str, Any] = {}
         if given.scheduler:
@@ -93,25 +95,34 @@ def fit(given: Fit) -> None:
     options["most_kept"] = max(_LEAST_ROWS, min(_MOST_KEPT, math.isqrt(memory_of(given) // 16)))
     with _opened(given) as stream:
         table = _labelled(stream, given)
-        label, roles = tables.label_of(table, given), tables.column_roles(table, given)
-        typed = functools.partial(tables.typed, label=label, text=roles["text"])
-        size = _sample_size(stream, given)
         with tables.about(stream, given):
+            label, roles = tables.label_of(table, given), tables.column_roles(table, given)
+            typed = functools.partial(tables.typed, label=label, text=roles["text"])
+            size = _sample_size(stream, given)
             result = study_stream(stream, label, typed, size, **roles, **options)
     note(*(notes := _notes(stream)))
     finish(result, given, notes, source=stream.path)
 
 
-def _for_rule(rule: Rule, stream: Stream, given: Apply | Test) -> tuple[Rule, Typing]:
-    """The rule under any priors that the rows suggest, and how it is to be given a batch."""
+def _for_rule(rule: Rule, stream: Stream, given: Apply | Test) -> Rule:
+    """The rule with the groups that are named, under any priors that the rows suggest."""
     _take_names(stream, tables.named_for(rule, replace(stream.first, remarks=[]), given))
-    typed = functools.partial(tables.typed, label=None, text=list(rule.columns.levels))
     if given.priors == inputs.BATCH:
         table = _subsample(stream, given)
         with tables.about(stream, given), stream.counting(table):
-            rule = inputs.for_batch(rule, typed(table), given)
+            rule = inputs.for_batch(rule, tables.typed_for(rule, table, given), given)
         stream.remarks.append(f"Estimated the class shares from {len(table.lines):,} random rows.")
-    return rule, typed
+    return replace(rule, group=tables.group_for(rule, stream.first, given) or rule.group)
+
+
+def _typing(rule: Rule, label: str | None = None) -> Typing:
+    return functools.partial(tables.typed, label=label, text=list(rule.columns.levels))
+
+
+def _placed(batches: Iterator[T], stream: Stream, given: Given) -> Iterator[T]:
+    """An error in reading names the input, as one in writing the batches must not."""
+    with tables.about(stream, given):
+        yield from batches
 
 
 def apply(given: Apply) -> None:
@@ -119,32 +130,15 @@ def apply(given: Apply) -> None:
 
     output = given.output and inputs.check_output(given.output, given)
     if given.json and not output:
-        raise InputError(
-            "The table is too large to list as JSON. Give -o, and a file for its rows."
-        )
+        raise InputError("The table is too large to list as JSON. Give -o FILE for its rows.")
     is_typed, rule = keeps_types(output), inputs.rule_of(given)
-    counts, remarks = Counter[str](), list[str]()
     with _opened(given, keep_empty=True, added=2 * len(rule.classes_) + 12) as stream:
-        rule, typed = _for_rule(rule, stream, given)
-        with tables.about(stream, given):
-            types = stream.types() if is_typed else None
-
-        def decided(table: Table, _: int) -> tuple[pl.DataFrame, dict[str, int], list[str]]:
-            decision = rule.decide(typed(table), notes := list[str]())
-            rows = table.cells if types is None else as_types(table, types)
-            return with_decisions(rows, decision), decision.counts, notes
-
-        def batches() -> Iterator[pl.DataFrame]:
-            with tables.about(stream, given):
-                for rows, statuses, notes in stream.map(decided):
-                    counts.update(statuses)
-                    add_notes(remarks, notes)
-                    yield rows
-
-        write_table(batches(), output or sys.stdout.buffer, stream.dialect)
-    notes, terms = _notes(stream) + remarks, rule.model.terms_
+        rule = _for_rule(rule, stream, given)
+        outcome = Applied(rule, stream, _typing(rule), keeps_types=is_typed)
+        write_table(_placed(iter(outcome), stream, given), output or sys.stdout.buffer, stream.dialect)
+    notes, terms = _notes(stream) + outcome.notes, rule.model.terms_
     note(*notes, *wording.policy_lines(terms))
-    finish(dict(counts), terms, given, notes)
+    finish(dict(outcome.counts), terms, given, notes)
 
 
 def test(given: Test) -> None:
@@ -152,9 +146,25 @@ def test(given: Test) -> None:
 
     rule, remarks = inputs.rule_of(given), list[str]()
     with _opened(given, added=len(rule.classes_) + 8) as stream:
-        rule, _ = _for_rule(rule, stream, given)
+        rule = _for_rule(rule, stream, given)
         label = tables.label_for(rule, stream.first, given.label)
-        typed = functools.partial(tables.typed, label=label, text=list(rule.columns.levels))
         with tables.about(stream, given):
-            assessment = assess_stream(rule, stream, label, typed, remarks)
+            assessment = assess_stream(rule, stream, label, _typing(rule, label), remarks)
     finish(rule, assessment, given, _notes(stream) + remarks, stream.path)
+
+
+def cluster(given: Cluster) -> None:
+    from minrisk.cli.commands.cluster import cluster_options, finish, outputs
+    from minrisk.workflow.stream_clusters import StreamClusters
+
+    path = outputs(given)[0]
+    with _opened(given, keep_empty=True) as stream:
+        table = _labelled(stream, given)
+        with tables.about(stream, given):
+            label = tables.label_of(table, given) if given.label else None
+            roles, size = tables.column_roles(table, given), _sample_size(stream, given)
+            typed = functools.partial(tables.typed, label=label, text=roles["text"])
+            found = StreamClusters(stream, typed, size, y=label, **roles, **cluster_options(given))
+        write_table(_placed(iter(found), stream, given), path, stream.dialect)
+    note(*(notes := _notes(stream)))
+    finish(found.result, given, notes, stream.path, stream.account.rows)

@@ -242,6 +242,12 @@ def as_types(table: Table, types: pl.Schema) -> pl.DataFrame:
     return frame.with_columns(spelled).cast(types)
 
 
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """A copy of rows from a batch. Polars would keep all the batch's text for their sake."""
+    texts = (column for column in rows if column.dtype == pl.String)
+    return rows.with_columns(pl.Series(text.name, text.to_list(), pl.String) for text in texts)
+
+
 def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     try:
         return pl.concat(frames, how="vertical_relaxed", rechunk=True)

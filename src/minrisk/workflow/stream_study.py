@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,9 @@ from minrisk.workflow import identifiers
 from minrisk.workflow.columns import Columns
 from minrisk.workflow.rule import Rule
 from minrisk.workflow.study import Study, study
-from minrisk.workflow.subsample import Pool, Typing, classes_of, draw, looked_up, spelling
+from minrisk.workflow.subsample import Pool, Typing, draw, looked_up, spelling, truths_of
+
+R = TypeVar("R", bound=Rule)
 
 
 def study_stream(stream: Stream, label: str, typed: Typing, size: int, **options: Any) -> Study:
@@ -35,7 +37,7 @@ def study_stream(stream: Stream, label: str, typed: Typing, size: int, **options
     notes: list[str] = []
     pool = draw(stream, size, options.get("random_state", 0), label, options.get("text", ()))
     counts = pool.counts[label]
-    named = classes_of(stream, label, counts, typed, notes, label in options.get("keep", ()))
+    named = truths_of(stream, label, counts, typed, notes, label in options.get("keep", ()))
     classes, places = encode(named.drop_nulls().to_numpy())
     numbers = pl.Series(np.full(len(named), -1)).scatter(named.is_not_null().arg_true(), places)
 
@@ -143,7 +145,7 @@ def with_counters(
     return list(ignore)
 
 
-def covering(rule: Rule, pool: Pool) -> Rule:
+def covering(rule: R, pool: Pool) -> R:
     """The rule, with no row of the stream outside the range that it knows."""
     model, ends = copy.copy(rule.model), _ranges(pool, rule.columns)
     if (novelty := model.novelty_) is not None:
@@ -227,7 +229,7 @@ class _Refit:
         if self.spoilt:
             notes.append(
                 "A fit to every row was clearly worse than the subsample's, which was kept. "
-                "Look for wild cells in the table."
+                "Look for wild cells or very rare values in the table."
             )
         return notes
 

@@ -15,7 +15,7 @@ from minrisk.core.arrays import Flags, Floats, Integers
 from minrisk.core.errors import InputError
 from minrisk.core.labels import stratified_chances
 from minrisk.files.cells import counted
-from minrisk.files.stream import Stream, joined
+from minrisk.files.stream import Stream, detached, joined
 from minrisk.files.table import Table
 from minrisk.workflow.audit import MOST_CLASSES
 from minrisk.workflow.identifiers import MOST_LEVELS
@@ -44,7 +44,7 @@ def _comparable(cells: pl.Series) -> pl.Series:
 
 def tally(cells: pl.Series, label: str | None = None) -> pl.DataFrame:
     """Each different `cell` and its `count`. If they are labels, there must not be too many."""
-    return _summed([cells.value_counts()], label)
+    return detached(_summed([cells.value_counts()], label))
 
 
 def _summed(parts: list[pl.DataFrame], label: str | None) -> pl.DataFrame:
@@ -58,15 +58,16 @@ def looked_up(cells: pl.Series, known: pl.Series, values: pl.Series) -> pl.Serie
     return cells.cast(known.dtype).replace_strict(known, values, default=None)
 
 
-def classes_of(
+def truths_of(
     stream: Stream,
     label: str,
-    counts: pl.DataFrame,
+    entries: pl.DataFrame,
     typed: Typing,
     notes: list[str],
     as_typed: bool = False,
 ) -> pl.Series:
-    """The class of each spelling in a tally, or null, as the whole column would give it."""
+    """The class of each entry in a tally, or null, as the whole column would give it."""
+    counts = _summed([entries.select("cell", "count")], label)
     # The commonest spelling of a class wins, so the order of the counts is kept.
     copies = np.repeat(np.arange(counts.height), counts["count"].rank("dense"))
     table = stream.gathered(counts["cell"].alias(label).to_frame()[copies], 0 * copies)
@@ -78,7 +79,7 @@ def classes_of(
     classes = pl.Series(label, labels.tolist()).gather(firsts.cast(pl.Int64))
     few, all_ = (~is_labelled).sum(), counts["count"].filter(classes.is_null()).sum()
     notes += [r.replace(counted(int(few), "row"), counted(int(all_), "row"), 1) for r in remarks]
-    return classes
+    return looked_up(entries["cell"], counts["cell"], classes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +163,7 @@ def draw(
         )
         ranges = pl.concat([numeric.min(), numeric.max()]).cast(pl.Float64)
         by_batch = [counts[label]] if label else []
-        return Pool(table.cells[rows], rows, keys[rows], counts, ranges, by_batch), free
+        return Pool(detached(table.cells[rows]), rows, keys[rows], counts, ranges, by_batch), free
 
     def merged(parts: list[Pool]) -> Pool:
         names = {name for part in parts for name in part.counts} - free

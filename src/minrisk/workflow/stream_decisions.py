@@ -1,20 +1,24 @@
-"""A rule's error on a stream, from a tally of what became of each row."""
+"""A rule on a stream: its decisions batch by batch, and its error from a tally of them."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
+from minrisk.core.text import folded
 from minrisk.decision.decision import Decision
 from minrisk.evaluation.assessment import Assessment
-from minrisk.files.stream import Stream, joined
+from minrisk.files.stream import Stream, as_types, detached, joined
 from minrisk.files.table import Table
 from minrisk.workflow.columns import as_text
 from minrisk.workflow.label import find_label
 from minrisk.workflow.names import Matcher
-from minrisk.workflow.rule import Rule
-from minrisk.workflow.subsample import Typing, classes_of, looked_up, spelling, tally
+from minrisk.workflow.rule import Rule, with_decisions
+from minrisk.workflow.drift import MOST_ROWS, drift_notes
+from minrisk.workflow.subsample import Typing, spelling, tally, truths_of
 
 _OUTCOME = "cell", "chosen", "action", "cause", "unit"
 _MOST_ENTRIES = 1 << 19
@@ -22,9 +26,40 @@ _BUNDLES = 1 << 14  # of groups: enough to show how their errors vary
 _MOST_NOTES = 20
 
 
-def add_notes(notes: list[str], more: Iterable[str]) -> None:
+def _add_notes(notes: list[str], more: Iterable[str]) -> None:
     """Each batch may make the same remark, or one of its own."""
     notes += [note for note in more if note not in notes][: max(0, _MOST_NOTES - len(notes))]
+
+
+@dataclass
+class Applied:
+    """Yields each batch with its decisions. After that, `counts` and `notes` cover all the rows."""
+
+    rule: Rule
+    stream: Stream
+    typed: Typing
+    keeps_types: bool
+    counts: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        rule, typed, share = self.rule, self.typed, MOST_ROWS / self.stream.most_rows
+        types = self.stream.types() if self.keeps_types else None
+
+        def decided(table: Table, number: int) -> tuple[pl.DataFrame, dict[str, int], list[str], pl.DataFrame]:
+            decision = rule.decide(frame := typed(table), notes := list[str]())
+            rows = table.cells if types is None else as_types(table, types)
+            random, n = np.random.default_rng(number), frame.height
+            some = frame[random.choice(n, min(n, math.ceil(share * n)), replace=False)]
+            return with_decisions(rows, decision), decision.counts, notes, detached(some)
+
+        samples = []
+        for rows, counts, notes, some in self.stream.map(decided):
+            self.counts.update(counts)
+            _add_notes(self.notes, notes)
+            samples.append(some)
+            yield rows
+        self.notes += drift_notes(rule.drift(joined(samples)))
 
 
 def assess_stream(
@@ -35,30 +70,29 @@ def assess_stream(
     group = rule.group and Matcher(stream.first.names)(rule.group)
 
     def outcomes(table: Table, _: int) -> tuple[pl.DataFrame, list[str]]:
-        decision = rule.decide(frame := typed(table), remarks := list[str]())
-        units = pl.repeat(-1, frame.height, dtype=pl.Int64, eager=True)
+        decision = rule.decide(typed(table), remarks := list[str]())
+        units = pl.repeat(-1, len(decision), dtype=pl.Int64, eager=True)
         if group:
-            names = as_text(frame[group]).replace("", None)
+            names = as_text(spelling(table, group)).replace("", None)
             units = (names.hash() // 2).cast(pl.Int64).zip_with(names.is_not_null(), units)
         cells = spelling(table, label)
         tally(cells, label)
         arrays = cells, decision.chosen, decision.best_action, decision.causes, units
         rows = pl.DataFrame(dict(zip(_OUTCOME, arrays, strict=True)))
-        return rows.group_by(_OUTCOME).agg(count=pl.len().cast(pl.Int64)), remarks
+        counts = rows.group_by(_OUTCOME).agg(count=pl.len().cast(pl.Int64))
+        return detached(counts), remarks
 
     parts, is_bundled = list[pl.DataFrame](), False
     for part, remarks in stream.map(outcomes):
-        add_notes(notes, remarks)
+        _add_notes(notes, remarks)
         parts.append(part)
         if sum(map(len, parts[1:])) > _MOST_ENTRIES:
             parts = [_added(parts, is_bundled)]
             is_bundled |= len(parts[0]) > _MOST_ENTRIES
     entries = _added(parts, is_bundled).sort(_OUTCOME)
 
-    counts = entries.group_by("cell").agg(pl.col("count").sum()).sort("cell")
-    truths = looked_up(
-        entries["cell"], counts["cell"], classes_of(stream, label, counts, typed, notes)
-    )
+    as_typed = len({folded(str(c)) for c in rule.classes_}) < len(rule.classes_)
+    truths = truths_of(stream, label, entries, typed, notes, as_typed)
     entries, terms = entries.filter(truths.is_not_null()), rule.model.terms_
     _, chosen, action, cause, unit, count = (column.to_numpy() for column in entries)
     unscored = np.full(len(unit), np.nan)
