@@ -75,11 +75,17 @@ def test_statistics_see_every_row(method, estimator):
     assert (result["rows"], result["classes"]) == (N - 2, ["ash", "elm", "oak"])
     assert "Set aside 2 rows" in notes
     assert f"Refitted {method} to all 11,998 rows" in notes
-    assert result["error"]["low"] < (saved.predict(rest) != rest["class"]).mean() < result["error"]["high"]
+    assert (
+        result["error"]["low"]
+        < (saved.predict(rest) != rest["class"]).mean()
+        < result["error"]["high"]
+    )
 
 
 def test_the_subsample_does_not_depend_on_the_batches():
-    results = [as_json("fit", "t.csv", "--method", "knn", "--memory", m) for m in ("300kB", "800kB")]
+    results = [
+        as_json("fit", "t.csv", "--method", "knn", "--memory", m) for m in ("300kB", "800kB")
+    ]
     assert results[0] == results[1]
     assert "saw only the subsample" in results[0]["notes"][-1]
 
@@ -160,13 +166,19 @@ def test_apply_sees_drift_and_estimates_priors(rule):
     assert "'a' is higher" in run("apply", rule, "moved.csv", *SMALL).stderr
     parts().filter(pl.col("class") != "ash").write_csv("t.csv")
     result = as_json("apply", rule, "t.csv", "--priors", "batch", "-o", "o.csv", *SMALL)
-    assert result["policy"]["priors"] == pytest.approx({"ash": 0, "elm": 3 / 8, "oak": 5 / 8}, abs=0.05)
+    assert result["policy"]["priors"] == pytest.approx(
+        {"ash": 0, "elm": 3 / 8, "oak": 5 / 8}, abs=0.05
+    )
     assert "drift" not in " ".join(result["notes"])
 
 
-@pytest.mark.parametrize("options", [(), ("--priors", "equal", "--reject-cost", 0.2), ("--group", "lot")])
+@pytest.mark.parametrize(
+    "options", [(), ("--priors", "equal", "--reject-cost", 0.2), ("--group", "lot")]
+)
 def test_test_gives_the_same_figures(rule, options):
-    frame = changed(changed(parts(), "class", range(3000), "fir"), "class", range(N - 3000, N), None)
+    frame = changed(
+        changed(parts(), "class", range(3000), "fir"), "class", range(N - 3000, N), None
+    )
     frame = changed(frame.with_columns(lot=np.arange(N) // 700), "lot", range(50), None)
     changed(frame, "class", [4000], "Oak").write_csv("t.csv")
     whole, streamed = (as_json("test", rule, "t.csv", *options, *m) for m in ((), SMALL))
@@ -201,7 +213,9 @@ def test_a_late_bad_cell_gets_the_same_error(rule, command):
 
 @pytest.mark.parametrize("method", ["kmeans", "mixture", "ward"])
 def test_cluster_counts_every_row(method):
-    frame = parts().with_columns(pl.col("a") + 9 * pl.col("class").rank("dense"), n=np.arange(N) * 7)
+    frame = parts().with_columns(
+        pl.col("a") + 9 * pl.col("class").rank("dense"), n=np.arange(N) * 7
+    )
     frame.with_columns(pl.col("b") + 2 * pl.col("a")).write_csv("t.csv")
     result = as_json("cluster", "t.csv", "--clusters", 3, "--method", method, *SMALL)
     rows, saved = pl.read_csv("t-clusters.csv"), mr.load("t-clusters.minrisk")
@@ -219,7 +233,9 @@ def test_a_folder_is_an_input_in_every_file(rule):
     Path("lots").mkdir()
     for number, lot in enumerate(parts().iter_slices(5000)):
         lot.write_parquet(f"lots/{number}.parquet")
-    errors = [as_json("test", rule, *words)["errors"] for words in (["t.csv"], ["lots"], ["lots", *SMALL])]
+    errors = [
+        as_json("test", rule, *words)["errors"] for words in (["t.csv"], ["lots"], ["lots", *SMALL])
+    ]
     assert errors[0] == errors[1] == errors[2]
     assert "is an input" in run("apply", rule, "lots", "-o", "lots/1.parquet", status=2).stderr
 
@@ -250,7 +266,9 @@ def test_a_cluster_gives_the_same_results():
 
     def results(*options):
         result = as_json("fit", "t.csv", "--method", "quadratic", *SMALL, *options)
-        others = (run(command, "t.minrisk", "t.csv", *SMALL, *options) for command in ("apply", "test"))
+        others = (
+            run(command, "t.minrisk", "t.csv", *SMALL, *options) for command in ("apply", "test")
+        )
         return result, *(other.stdout for other in others)
 
     with distributed.LocalCluster(

@@ -71,10 +71,14 @@ def test_late_surprises(dialect, tmp_path):
         assert_alike(path, keep_empty=number % 2 == 1)
 
 
-@pytest.mark.parametrize("row", ['{},"line\nbreak, and ""more""\n",a\n', "{},x,a\n\n\n", "{},x,a\n,,\n"])
+@pytest.mark.parametrize(
+    "row", ['{},"line\nbreak, and ""more""\n",a\n', "{},x,a\n\n\n", "{},x,a\n,,\n"]
+)
 @pytest.mark.parametrize("keep_empty", [False, True])
 def test_every_cut_falls_between_rows(row, keep_empty, tmp_path):
-    (path := tmp_path / "t.csv").write_text("n,remark,class\n" + "".join(map(row.format, range(900))))
+    (path := tmp_path / "t.csv").write_text(
+        "n,remark,class\n" + "".join(map(row.format, range(900)))
+    )
     assert_alike(path, keep_empty=keep_empty, separator=",")
 
 

@@ -4,12 +4,9 @@ import contextlib
 import functools
 import math
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
-
-import polars as pl
 
 from minrisk.cli import inputs, tables, wording
 from minrisk.cli.options.cluster import Cluster
@@ -19,10 +16,10 @@ from minrisk.cli.terminal import note
 from minrisk.core.errors import InputError
 from minrisk.files.output import keeps_types, write_table
 from minrisk.files.reading import Reading
-from minrisk.files.stream import BATCH_BYTES, Stream, as_types
+from minrisk.files.stream import BATCH_BYTES, Stream
 from minrisk.files.table import LABEL_NAMES, Table
 from minrisk.workflow.names import Matcher
-from minrisk.workflow.rule import Rule, with_decisions
+from minrisk.workflow.rule import Rule
 from minrisk.workflow.stream_decisions import Applied, assess_stream
 from minrisk.workflow.subsample import Typing, uniform
 
@@ -135,7 +132,9 @@ def apply(given: Apply) -> None:
     with _opened(given, keep_empty=True, added=2 * len(rule.classes_) + 12) as stream:
         rule = _for_rule(rule, stream, given)
         outcome = Applied(rule, stream, _typing(rule), keeps_types=is_typed)
-        write_table(_placed(iter(outcome), stream, given), output or sys.stdout.buffer, stream.dialect)
+        write_table(
+            _placed(iter(outcome), stream, given), output or sys.stdout.buffer, stream.dialect
+        )
     notes, terms = _notes(stream) + outcome.notes, rule.model.terms_
     note(*notes, *wording.policy_lines(terms))
     finish(dict(outcome.counts), terms, given, notes)

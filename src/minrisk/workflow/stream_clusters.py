@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from minrisk.classifiers.base import Classifier
 from minrisk.clustering.kmeans import KMeans
 from minrisk.core.arrays import Numbers
+from minrisk.core.inputs import incomplete_rows
 from minrisk.core.sources import Part, Source
 from minrisk.densities.mixture import GaussianMixture
 from minrisk.files.stream import Stream, detached, joined
@@ -21,9 +22,8 @@ from minrisk.geometry.shapes import FullShape
 from minrisk.geometry.subspace import reciprocal
 from minrisk.workflow.cluster_models import _bayes_rule, mixture_rule
 from minrisk.workflow.cluster_profiles import Agreement
-from minrisk.workflow.clusters import cluster
 from minrisk.workflow.cluster_rule import ClusterRule
-from minrisk.core.inputs import incomplete_rows
+from minrisk.workflow.clusters import cluster
 from minrisk.workflow.rule import with_columns
 from minrisk.workflow.stream_study import covering, with_counters
 from minrisk.workflow.subsample import Typing, spelling, truths_of, uniform
@@ -104,7 +104,9 @@ def _centres(nearest: Any, source: Callable[..., Source]) -> Classifier:
         return Z[~np.isnan(Z).any(axis=1)] if np.isnan(Z.sum()) else Z
 
     start = scaled(shape.means)
-    model = KMeans(len(start), init=start, algorithm="lloyd", max_iter=_LLOYD_STEPS).fit(source(scaled))
+    model = KMeans(len(start), init=start, algorithm="lloyd", max_iter=_LLOYD_STEPS).fit(
+        source(scaled)
+    )
     centres = origin + model.cluster_centers_ * deviations
     return _bayes_rule(replace(shape, means=centres), nearest.priors_)
 

@@ -14,10 +14,10 @@ from minrisk.evaluation.assessment import Assessment
 from minrisk.files.stream import Stream, as_types, detached, joined
 from minrisk.files.table import Table
 from minrisk.workflow.columns import as_text
+from minrisk.workflow.drift import MOST_ROWS, drift_notes
 from minrisk.workflow.label import find_label
 from minrisk.workflow.names import Matcher
 from minrisk.workflow.rule import Rule, with_decisions
-from minrisk.workflow.drift import MOST_ROWS, drift_notes
 from minrisk.workflow.subsample import Typing, spelling, tally, truths_of
 
 _OUTCOME = "cell", "chosen", "action", "cause", "unit"
@@ -46,7 +46,9 @@ class Applied:
         rule, typed, share = self.rule, self.typed, MOST_ROWS / self.stream.most_rows
         types = self.stream.types() if self.keeps_types else None
 
-        def decided(table: Table, number: int) -> tuple[pl.DataFrame, dict[str, int], list[str], pl.DataFrame]:
+        def decided(
+            table: Table, number: int
+        ) -> tuple[pl.DataFrame, dict[str, int], list[str], pl.DataFrame]:
             decision = rule.decide(frame := typed(table), notes := list[str]())
             rows = table.cells if types is None else as_types(table, types)
             random, n = np.random.default_rng(number), frame.height
