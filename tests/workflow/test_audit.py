@@ -169,3 +169,14 @@ def test_mislabelled_rows_are_named_as_in_the_table(is_named):
 def test_a_rare_class_does_not_look_mislabelled():
     X, y = RANDOM.normal(size=(1000, 2)), np.arange(1000) < 30
     assert rows_to_inspect(audit(X, y), mr.held_out(mr.LinearDiscriminant(), X, y)).is_empty()
+
+
+def test_a_row_of_nonsense_is_set_aside():
+    wild = np.where(ROW[:, None] == 50, 1e9, X)
+    table = table_of([None, *Y[1:].tolist()], wild, name=[f"s{i}" for i in ROW])
+    problem, rows = audit(table, None, ROW // 2), np.delete(ROW, [0, 50])
+    assert "Set aside 1 row, first row 51," in problem.notes[-1]
+    assert_array_equal(problem.sample.X, X[rows])
+    assert same_partition(problem.sample.groups, rows // 2)
+    assert problem.identifier.to_list() == [f"s{i}" for i in rows]
+    assert len(audit(table, None, keep=table.columns[:4]).sample.X) == 119

@@ -5,9 +5,10 @@ import numpy as np
 from minrisk.core.arrays import Flags, Floats, Numbers, as_floats
 from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.inputs import Sample
+from minrisk.core.moments import Moments
 
 _GLANCE = 512
-_SWAMPING = 1e4  # spreads; rank is lost from about 1e5
+_SWAMPING = 1e5  # spreads; rank is lost from about 1e6
 
 
 def bulk_limits(X: Numbers, spreads: float) -> tuple[Floats, Floats]:
@@ -38,14 +39,21 @@ def wild_rows(sample: Sample, spreads: float, columns: int = 1) -> Flags:
     return is_wild & ((wild <= 2 + rows / 20) & (2 * wild < rows))[sample.codes]
 
 
-def swamping_rows(sample: Sample, squares: Floats) -> Flags | None:
-    """Rows that leave a scatter matrix, whose diagonal is `squares`, no digits for the others.
+def swamping_rows(sample: Sample) -> Flags:
+    """Rows that would leave a scatter matrix no digits for the others.
 
     One wild cell spoils only its own column. A row with several makes those columns seem to be
     copies of each other, and the matrix loses rank.
     """
-    few = np.sort(sample.X[:: max(1, len(sample.X) // 8)].astype(np.float64), axis=0)
+    return wild_rows(sample, _SWAMPING, 2)
+
+
+def without_swamping(sample: Sample, moments: Moments) -> Sample:
+    """The sample less its `swamping_rows`, or itself. Its moments mostly show that it has none."""
+    few = np.sort(as_floats(sample.X[:: max(1, len(sample.X) // 8)]), axis=0)
     usual = few[len(few) * 3 // 4] - few[len(few) // 4]
-    if np.count_nonzero((usual > 0) & (np.sqrt(squares) > _SWAMPING * usual)) < 2:
-        return None
-    return is_wild if (is_wild := wild_rows(sample, _SWAMPING, 2)).any() else None
+    is_wide = np.sqrt(moments.squares.max(axis=0)) > _SWAMPING / 10 * usual
+    is_complete = sample.weights is not None or moments.weight.sum() == len(sample.X)
+    if is_complete and np.count_nonzero(is_wide & (usual > 0)) < 2:
+        return sample
+    return sample[~is_wild] if (is_wild := swamping_rows(sample)).any() else sample
