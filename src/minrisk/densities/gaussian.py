@@ -15,7 +15,8 @@ class Gaussian(NormalFamily):
     """A normal density for each class.
 
     Constant and redundant columns are ignored. Missing cells (NaN) are inferred by EM when
-    fitting, and marginalised out of a density.
+    fitting, and marginalised out of a density. A stray row that is 100,000 times too far out in
+    several columns would leave a full covariance no digits for the others, so it is left out.
 
     Parameters
     ----------

@@ -18,6 +18,7 @@ from minrisk.densities.base import Density
 from minrisk.densities.missing import expected_moments, independent_moments
 from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.shapes import Shape
+from minrisk.geometry.wild import without_swamping
 
 _KEPT_CELLS = 2**20  # of incomplete rows, which `partial_fit` infers afresh with each batch
 
@@ -72,6 +73,13 @@ class NormalFamily(Density):
         is_wide = self.moments_ is None and recipe.is_wide(*sample.shape)
         sample = sample.whole() if is_wide else sample
         complete, incomplete = _summarise(sample, diagonal=recipe.is_diagonal or is_wide)
+        if (
+            isinstance(sample, Sample)
+            and not recipe.is_diagonal
+            and (tame := without_swamping(sample, complete)) is not sample
+        ):
+            sample, rows = tame, rows - sample.count + tame.count
+            complete, incomplete = _summarise(sample, diagonal=is_wide)
         if is_wide:
             self._estimate_wide(sample.whole(), complete, incomplete, rows)
             return

@@ -32,6 +32,7 @@ from minrisk.decision.bayes import posteriors, resolve_priors
 from minrisk.decision.link import Link
 from minrisk.densities.gaussian import Gaussian
 from minrisk.evaluation.leave_one_out import left_out_densities
+from minrisk.geometry.wild import without_swamping
 
 _GAUSSIAN = BayesClassifier, LinearDiscriminant, QuadraticDiscriminant, NaiveBayes, MinimumDistance
 _MOST_CELLS = 2**23  # in the moments of all the folds
@@ -58,7 +59,7 @@ def gaussian_scores(classifier: Any, sample: Sample, folds: Partition) -> Floats
     if len(folds) == n and density.means is None and density.covariances is None:
         if not np.isfinite(sample.X).all():
             return scores
-        if density._absorb(sample).shape_.is_textbook:
+        if density._absorb(sample).shape_.is_textbook and density.n_samples_seen_ == n:
             evidence, is_exact = left_out_densities(density, sample)
             counts = density.class_weights_ - np.eye(classes)
             priors = np.array(
@@ -69,7 +70,8 @@ def gaussian_scores(classifier: Any, sample: Sample, folds: Partition) -> Floats
             return scores
     if not folds_can_add(density, sample, len(folds)):
         return scores
-    if (moments := fold_moments(density, sample, folds.fold, len(folds))).is_finite:
+    moments = fold_moments(density, sample, folds.fold, len(folds))
+    if moments.is_finite and without_swamping(sample, moments) is sample:
         rules = fold_rules(classifier, density, moments)
         for (_, test), rule in zip(steps("folds", folds), rules, strict=True):
             scores[test] = rule._posteriors(sample.X[test], logs=True)

@@ -151,6 +151,8 @@ class LeastSquares(LinearMachine):
         if self.alpha or self.margins == "balanced" or self.solver != "pseudoinverse":
             return scores  # the ridge's units and the margins would change with the row
         rows, moments = as_floats(sample.X), self._learn(sample)._later.moments
+        if moments.weight.sum() < len(rows):  # a wild row was left out
+            return scores
         spectrum = Spectrum.of(sample, moments)
         rest = 1 - 1 / len(rows) - (spectrum.axes(rows) ** 2 / spectrum.scatters).sum(axis=1)
         targets = np.diag(self._class_margins(sample.classes, moments.weight))[sample.codes]

@@ -30,6 +30,7 @@ from minrisk.densities.neighborhood import completed, overall_shape
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.shapes import FullShape
+from minrisk.geometry.wild import without_swamping
 
 _PILOT_ROWS = 3000
 _CALIBRATING = threading.RLock()
@@ -60,6 +61,8 @@ class LinearMachine(Classifier):
 
     def _learn(self, sample: Rows) -> Self:
         sample, moments = self._prepare(sample)
+        if isinstance(sample, Sample) and (tame := without_swamping(sample, moments)) is not sample:
+            sample, moments = self._prepare(tame)
         with algebra_of_order(self._order(sample)):
             return self._adopt(self._train(sample, moments), sample, moments)
 
