@@ -47,7 +47,7 @@ def finish(
     pictures: Sequence[Any] = (),
     source: str | None = None,
 ) -> None:
-    """Save the rule and its report, and describe it. `notes` are those on reading, which were already shown."""
+    """Save the rule and its report, and describe them. `notes` were already shown."""
     rule, assessment, (path, page) = result.rule, result.assessment, outputs(given)
     save(rule, path)
     reports.write(result, page, given, notes, pictures)
