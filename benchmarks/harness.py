@@ -31,6 +31,29 @@ class Race:
     calls: int = 1
 
 
+@dataclass
+class Job:
+    """Our way and a peer's to do something with any X and y within the limits.
+
+    Of several peers, the fastest on each input counts. `prepare` is not timed.
+    """
+
+    ours: Callable
+    peer: Callable | tuple[Callable, ...] | None = None
+    most_rows: int = 10**6
+    most_columns: int = 10**6
+    most_cells: int = 10**9
+    most_classes: int = 10**6
+    takes_gaps: bool = True
+    prepare: Callable = lambda X, y: (X, y)
+
+    def takes(self, X, y):
+        (n, d), classes = X.shape, len(set(y[:10_000]))
+        most = self.most_rows, self.most_columns, self.most_cells, self.most_classes
+        is_within = np.less_equal((n, d, n * d, classes), most).all()
+        return is_within and (self.takes_gaps or not np.isnan(X[:100]).any())
+
+
 WORKLOADS = {}
 
 
@@ -57,6 +80,13 @@ def best_time(job, calls=1, budget=3.0):
             job()
         times.append(time.perf_counter() - start)
     return result, min(times) / calls
+
+
+def shown(seconds):
+    for unit, size in ("s", 1), ("ms", 1e-3):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
 
 
 def gaussian_classes(rows, columns, classes, seed=0):

@@ -7,14 +7,7 @@ import fnmatch
 import sys
 
 import workloads  # noqa: F401  (registers them)
-from harness import WORKLOADS, best_time
-
-
-def shown(seconds):
-    for unit, size in ("s", 1), ("ms", 1e-3):
-        if seconds >= size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds * 1e6:.3g} µs"
+from harness import WORKLOADS, best_time, shown
 
 
 def main(patterns):
