@@ -96,4 +96,6 @@ def fitted_to(classifier: Any, sample: Sample) -> Any:
         return fit_clone(classifier, sample.X, sample.classes[sample.codes], sample.groups)
     fitted = clone(classifier)
     fitted.n_features_in_ = sample.X.shape[1]
+    if getattr(fitted, "_takes_text", False):
+        fitted.text_levels_ = sample.levels
     return fitted._learn(sample)
