@@ -34,7 +34,25 @@ _DOCUMENT = "rule.json"
 
 
 def save(rule: Any, path: str | os.PathLike[str]) -> None:
-    """Write a rule, or any fitted estimator of ours, whole or not at all."""
+    """Write a rule file, whole or not at all. The same rule always gives the same bytes.
+
+    Parameters
+    ----------
+    rule : Rule, or any fitted minrisk estimator
+        One that holds a function, or an object of another library, raises `InputError`.
+    path : path
+        By convention it ends in ".minrisk". The file may hold training rows.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import minrisk as mr
+    >>> rule = mr.LinearDiscriminant().fit([[0], [1], [5], [6]], ["low", "low", "high", "high"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     mr.save(rule, f"{folder}/levels.minrisk")
+    ...     mr.load(f"{folder}/levels.minrisk").predict([[2], [4]]).tolist()
+    ['low', 'high']
+    """
     if isinstance(rule, BaseEstimator) and not hasattr(rule, "n_features_in_"):
         raise InputError(f"This {type(rule).__name__} is not fitted yet, so it cannot be saved.")
     arrays: list[Any] = []
@@ -44,7 +62,7 @@ def save(rule: Any, path: str | os.PathLike[str]) -> None:
     if sum(array.nbytes for array in arrays) > MOST_BYTES:
         raise InputError(f"A rule file holds {MOST_BYTES >> 30} GiB at most: use fewer rows.")
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
-        # A bare ZipInfo has a fixed date, so the same rule always gives the same bytes.
+        # A bare ZipInfo has a fixed date.
         for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
@@ -95,7 +113,13 @@ def _encode(value: Any, arrays: list[Any]) -> Any:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote."""
+    """Read the rule or estimator that `save` wrote. No code from the file is run.
+
+    Raises
+    ------
+    InputError
+        If the file is absent, damaged, edited, of another kind, or of a newer format.
+    """
     try:
         with open(path, "rb") as file:  # noqa: PTH123
             starts_as_zip = file.read(2) == b"PK"
