@@ -40,13 +40,13 @@ def test_small_covariances_are_zeroed():
     X = blobs(n=200, d=6, classes=1)[0] * [1, 10, 100, 1, 1, 1]
     expected = np.cov(X.T, bias=True) * (np.abs(np.corrcoef(X.T)) >= 0.2)
     assert 6 < np.count_nonzero(expected) < 36
-    assert_allclose(Gaussian(threshold=0.2).fit(X).covariances_[0], expected, atol=1e-9)
+    assert_allclose(Gaussian(min_correlation=0.2).fit(X).covariances_[0], expected, atol=1e-9)
 
 
 def test_zeroing_keeps_a_covariance_positive_definite():
     correlation = np.array([[1, 0.9, 0.9], [0.9, 1, 0.65], [0.9, 0.65, 1]])
     X = Gaussian.known([[0, 0, 0]], correlation).sample(5000, random_state=0)
-    covariance = Gaussian(threshold=0.8).fit(X).covariances_[0]
+    covariance = Gaussian(min_correlation=0.8).fit(X).covariances_[0]
     assert covariance[1, 2] == pytest.approx(0, abs=1e-12)
     assert np.linalg.eigvalsh(covariance)[0] > 0.1
 

@@ -79,7 +79,7 @@ class LinearDiscriminant(_SharedCovariance):
 
     Parameters
     ----------
-    shrinkage, unbiased, target, threshold
+    shrinkage, unbiased, target, min_correlation
         As for `minrisk.densities.Gaussian`.
     priors : {label: p}, "equal" or None
 
@@ -97,13 +97,13 @@ class LinearDiscriminant(_SharedCovariance):
         priors: Priors = None,
         *,
         target: Data = None,
-        threshold: float = 0.0,
+        min_correlation: float = 0.0,
     ) -> None:
         self.shrinkage = shrinkage
         self.unbiased = unbiased
         self.priors = priors
         self.target = target
-        self.threshold = threshold
+        self.min_correlation = min_correlation
 
     def _new_density(self, classes: Labels) -> Gaussian:
         return Gaussian(pooling=1.0, **self._density_options())
@@ -114,7 +114,7 @@ class QuadraticDiscriminant(GaussianClassifier):
 
     Parameters
     ----------
-    shrinkage, pooling, unbiased, target, threshold
+    shrinkage, pooling, unbiased, target, min_correlation
         As for `minrisk.densities.Gaussian`.
     priors : {label: p}, "equal" or None
 
@@ -133,14 +133,14 @@ class QuadraticDiscriminant(GaussianClassifier):
         priors: Priors = None,
         *,
         target: Data = None,
-        threshold: float = 0.0,
+        min_correlation: float = 0.0,
     ) -> None:
         self.shrinkage = shrinkage
         self.pooling = pooling
         self.unbiased = unbiased
         self.priors = priors
         self.target = target
-        self.threshold = threshold
+        self.min_correlation = min_correlation
 
     def _new_density(self, classes: Labels) -> Gaussian:
         return Gaussian(**self._density_options())

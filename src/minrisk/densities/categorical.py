@@ -70,9 +70,7 @@ class Categorical(Density):
         if not 0 <= self.alpha < np.inf:
             raise InputError(f"alpha must be 0 or more, not {self.alpha!r}.")
         self.values_, self.n_samples_seen_ = [np.empty(0)] * self.n_features_in_, 0
-        self.counts_ = [
-            np.zeros((len(sample.classes), *[1] * min(len(t), 32))) for t in self._tables
-        ]
+        self.counts_ = [np.empty(0)] * len(self._tables)
         self._update(sample)
 
     def _update(self, sample: Sample) -> None:
@@ -91,8 +89,9 @@ class Categorical(Density):
                 (sample.codes, *(self._places(j, columns[j]) for j in table)), shape
             )
             counts = as_floats(np.bincount(cells, sample.weights, math.prod(shape))).reshape(shape)
-            moved = (self._places(j, np.append(earlier[j], np.nan)) for j in table)
-            counts[np.ix_(np.arange(classes), *moved)] += self.counts_[t]
+            if self.n_samples_seen_:
+                moved = (self._places(j, np.append(earlier[j], np.nan)) for j in table)
+                counts[np.ix_(np.arange(classes), *moved)] += self.counts_[t]
             self.counts_[t] = counts
         self.n_samples_seen_ += sample.count
 
@@ -140,7 +139,7 @@ def _places(cells: Numbers, values: Floats) -> Integers:
 
 def _with_new(values: Floats, cells: Floats) -> Floats:
     """The first cells show most of the values, so few of the others need sorting."""
-    for part in cells[:200], cells:
+    for part in filter(len, (cells[:200], cells[200:])):
         new = part[(_places(part, values) == len(values)) & ~np.isnan(part)]
         values = np.union1d(values, new) if len(new) else values
     return values
@@ -156,7 +155,8 @@ def _with_sums(table: Floats) -> Floats:
 def _estimate(counts: Floats, alpha: float) -> Floats:
     """Probabilities from counts whose last place on each axis is for missing cells, by EM."""
     axes = tuple(range(1, counts.ndim))
-    counts = np.pad(counts, [(0, 0), *((int(size == 1), 0) for size in counts.shape[1:])])
+    if 1 in counts.shape[1:]:  # a column with no values
+        counts = np.pad(counts, [(0, 0), *((int(size == 1), 0) for size in counts.shape[1:])])
 
     def normalised(table: Floats) -> Floats:
         table = table + (table.sum(axes, keepdims=True) == 0)

@@ -30,7 +30,7 @@ class Gaussian(NormalFamily):
         with 0 a singular one is refused.
     target : (d, d) array, optional
         By default, the covariance's own diagonal.
-    threshold : float from 0 to 1
+    min_correlation : float from 0 to 1
         Covariances whose correlation is smaller than this in size are set to zero.
     means : (K, d) array, optional
         Known means, which are then not estimated.
@@ -59,7 +59,7 @@ class Gaussian(NormalFamily):
         unbiased: bool = False,
         shrinkage: float | str | None = "auto",
         target: Data = None,
-        threshold: float = 0.0,
+        min_correlation: float = 0.0,
         means: Data = None,
         covariances: Data = None,
     ) -> None:
@@ -68,7 +68,7 @@ class Gaussian(NormalFamily):
         self.unbiased = unbiased
         self.shrinkage = shrinkage
         self.target = target
-        self.threshold = threshold
+        self.min_correlation = min_correlation
         self.means = means
         self.covariances = covariances
 
@@ -104,7 +104,7 @@ class Gaussian(NormalFamily):
             unbiased,
             self.shrinkage,
             given(self, "target", (d, d)),
-            self.threshold,
+            self.min_correlation,
         )
         if means is None and covariances is None:
             return Recipe(self.covariance_type, *options)

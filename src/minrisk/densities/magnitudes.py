@@ -28,6 +28,11 @@ def _with_spread(spread: Floats, counts: Floats) -> Floats:
     )
 
 
+def _has_settled(shapes: Floats, earlier: Floats) -> bool:
+    """Newton's method squares its error, so a step this small leaves only rounding."""
+    return bool((np.abs(shapes - earlier) <= 1e-8 * shapes).all())
+
+
 class _PowerGamma(ExponentialFamily):
     """Columns in which x^power has a gamma density, whose rate has a conjugate gamma prior."""
 
@@ -177,7 +182,9 @@ class Gamma(_PowerGamma):
         shapes = (3 - spread + np.sqrt((spread - 3) ** 2 + 24 * spread)) / (12 * spread)
         for _ in range(_NEWTON_STEPS):  # past 1e4 the start is more exact than a step
             step = (np.log(shapes) - digamma(shapes) - spread) / (1 / shapes - polygamma(1, shapes))
-            shapes = np.where(shapes < 1e4, shapes - step, shapes)
+            shapes, earlier = np.where(shapes < 1e4, shapes - step, shapes), shapes
+            if _has_settled(shapes, earlier):
+                break
         return as_floats(shapes)
 
     @property
@@ -226,7 +233,10 @@ class Beta(ExponentialFamily):
             excess, curvature = digamma(shapes) - digamma(total) - logs, polygamma(1, shapes)
             coupling = 1 / polygamma(1, total) - (1 / curvature).sum(axis=0)
             step = (excess + (excess / curvature).sum(axis=0) / coupling) / curvature
+            earlier = shapes
             shapes = np.where(spread > 1e-7, np.maximum(shapes - step, shapes / 4), shapes)
+            if _has_settled(shapes, earlier):
+                break
         return as_floats(shapes)
 
     def _natural(self) -> tuple[list[Floats], Floats]:

@@ -62,12 +62,12 @@ class Recipe:
     unbiased: bool = False
     shrinkage: float | str | None = "auto"
     target: Floats | None = None
-    threshold: float = 0.0
+    min_correlation: float = 0.0
 
     def __post_init__(self) -> None:
         require_choice("covariance_type", self.covariance_type, ("full", "diag", "spherical"))
         _share("pooling", self.pooling)
-        _share("threshold", self.threshold)
+        _share("min_correlation", self.min_correlation)
         if not self.amount and self.target is not None:
             raise InputError("A target needs a shrinkage above 0, to say how far to move to it.")
 
@@ -82,11 +82,11 @@ class Recipe:
 
     @property
     def _is_textbook(self) -> bool:
-        return self.pooling in (0, 1) and not self.amount and not self.threshold
+        return self.pooling in (0, 1) and not self.amount and not self.min_correlation
 
     def is_wide(self, rows: int, d: int) -> bool:
         """Whether the rows themselves are the smaller statistic, and are enough."""
-        needs_matrix = self.target is not None or self.threshold > 0
+        needs_matrix = self.target is not None or self.min_correlation > 0
         return d > max(rows, 256) and not self.is_diagonal and not needs_matrix
 
     def blend(self, moments: Moments) -> tuple[Floats, Floats]:
@@ -103,7 +103,7 @@ class Recipe:
         own, pooled = self.blend(moments)
         if self.is_diagonal:
             return self._diagonal(own, pooled, moments)
-        if self.amount or self.threshold:
+        if self.amount or self.min_correlation:
             own, pooled = np.array([self._regularise(c) for c in own]), self._regularise(pooled)
         units = without_rounding(pooled.diagonal(), np.abs(moments.mean).max(axis=0))
         if (factor := inverse_cholesky(pooled, units)) is not None:
@@ -126,10 +126,10 @@ class Recipe:
 
     def _regularise(self, covariance: Floats) -> Floats:
         diagonal = np.diag(covariance.diagonal())
-        if self.threshold:
+        if self.min_correlation:
             unit = reciprocal(np.sqrt(covariance.diagonal()))
             scale = unit * unit[:, None]
-            covariance = np.where(np.abs(covariance * scale) < self.threshold, diagonal, covariance)
+            covariance = np.where(np.abs(covariance * scale) < self.min_correlation, diagonal, covariance)
             # Zeroing can leave a negative eigenvalue: move to the diagonal until it is mirrored.
             if (least := np.linalg.eigvalsh(covariance * scale)[0]) < -TOLERANCE * len(unit):
                 covariance += min(1, -2 * least / (1 - least)) * (diagonal - covariance)

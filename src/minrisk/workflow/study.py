@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from minrisk.evaluation.scores import HeldOut
 from minrisk.workflow.audit import Problem, audit
 from minrisk.workflow.candidates import Candidate, candidates, entered
 from minrisk.workflow.contest import finalists, standings
+from minrisk.workflow.findings import findings, rows_to_inspect
 from minrisk.workflow.narrowing import Narrowing
 from minrisk.workflow.plan import Plan, make_plan
 from minrisk.workflow.rule import Rule
@@ -96,6 +98,16 @@ class Study:
     def features(self) -> list[str]:
         """The columns that the rule uses."""
         return self.rule.features
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """What may make the error misleading, such as a column that gives the class away."""
+        return findings(self.problem)
+
+    @cached_property
+    def rows_to_inspect(self) -> pl.DataFrame:
+        """The rows that look mislabelled, the clearest first."""
+        return rows_to_inspect(self.problem, self.held_out)
 
 
 def study(
@@ -177,9 +189,8 @@ def study(
     if most_kept is not None:
         most = require_count("most_kept", most_kept)
         entries = [replace(e, most_rows=e.most_rows and min(e.most_rows, most)) for e in entries]
-    for (
-        entry
-    ) in entries:  # costs are judged at the training shares, so every candidate assumes them
+    # Costs are judged at the training shares, so every candidate assumes them.
+    for entry in entries:
         if policy.has_costs and hasattr(entry.classifier, "priors"):
             entry.classifier.set_params(priors=None)
 

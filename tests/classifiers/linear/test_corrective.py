@@ -5,6 +5,7 @@ from scipy.optimize import linprog
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 
 import minrisk as mr
+from minrisk.classifiers.linear.overlap import surely_overlap
 
 import textbook
 from datasets import blobs
@@ -55,7 +56,7 @@ def test_plain_relaxation_is_the_rule_on_keslers_samples(classes, batch, criteri
         return rate * (1 - product) / (sample @ sample if criterion == "normalised" else 1)
 
     X, y = blobs(n=24, classes=classes)
-    rule = mr.Relaxation(4, rate=rate, criterion=criterion, tol=0, batch=batch, plain=True).fit(
+    rule = mr.Relaxation(4, eta0=rate, criterion=criterion, tol=0, batch=batch, plain=True).fit(
         X, y
     )
     expected = textbook.corrected(textbook.kesler(X, y), 4, step, 1, batch and np.mean)
@@ -90,7 +91,7 @@ def test_no_early_stop_on_four_points(rule):
         mr.Perceptron(),
         mr.Perceptron(batch=True),
         mr.Relaxation(),
-        mr.Relaxation(rate=0.8),
+        mr.Relaxation(eta0=0.8),
         mr.Relaxation(batch=True),
         mr.Relaxation(criterion="squared"),
         mr.HoKashyap(),
@@ -220,9 +221,9 @@ def test_the_points_that_wrappers_leave_ambiguous():
         mr.Perceptron(0),
         mr.Perceptron(schedule="often"),
         mr.Perceptron(start=[1]),
-        mr.Relaxation(rate=3),
+        mr.Relaxation(eta0=3),
         mr.Relaxation(margin=0),
-        mr.HoKashyap(rate=1),
+        mr.HoKashyap(eta0=1),
     ],
     ids=str,
 )
@@ -236,3 +237,22 @@ def test_small_batches_are_calibrated_together():
     for rows in np.split(np.arange(400), 200):
         online.partial_fit(X[rows], y[rows], classes=[0, 1])
     assert online.predict_proba(X).max(axis=1).mean() == pytest.approx(online.score(X, y), abs=0.06)
+
+
+@two_and_many
+@pytest.mark.parametrize("seed", range(40))
+def test_a_proof_of_overlap_is_never_given_for_separable_classes(classes, seed):
+    random = np.random.default_rng(seed)
+    X = random.standard_t(2, size=(random.integers(10, 300), random.integers(1, 8)))
+    Y = np.column_stack([np.ones(len(X)), X, X[:, 0]])
+    planes = random.normal(size=(classes, Y.shape[1]))
+    codes = (Y @ planes.T).argmax(axis=1)
+    assert not surely_overlap(Y, codes, planes + random.normal(size=planes.shape))
+
+
+@two_and_many
+def test_overlapping_classes_do_not_use_up_the_patience(classes):
+    X, y = blobs(n=2000, classes=classes)
+    quick, patient = mr.Perceptron().fit(X, y), mr.Perceptron(n_iter_no_change=100).fit(X, y)
+    assert quick.n_iter_ <= 30 < patient.n_iter_
+    assert quick.score(X, y) > patient.score(X, y) - 0.01

@@ -67,7 +67,7 @@ def test_the_optimal_step_is_the_textbooks():
     assert not rule.converged_
     assert_allclose(rule.coef_[0], -step * gradient)
     with pytest.raises(mr.InputError, match="diverges"):
-        mr.LeastSquares(solver="gradient", step=5).fit(X, y)
+        mr.LeastSquares(solver="gradient", eta0=5).fit(X, y)
 
 
 @pytest.mark.parametrize(

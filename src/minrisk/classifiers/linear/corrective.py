@@ -39,7 +39,8 @@ class Perceptron(Corrective):
     pocket, average : bool
         Keep the pass of fewest training errors; judge the average of all weights so far.
     n_iter_no_change : int, "auto" or None
-        Stop after so many passes with no gain; "auto" is at least 10, and more for few rows.
+        Stop after so many passes with no gain. "auto" is at least 10, and more for few rows; it
+        stops after a few passes in all if the classes are then proved to be inseparable.
     n_init : int
         Runs from further random starts, of which the best is kept.
     plain : bool
@@ -105,7 +106,7 @@ class Relaxation(Corrective):
 
     Parameters
     ----------
-    rate : float from 0 to 2
+    eta0 : float from 0 to 2
         The share of the way: under-relaxation below 1, and over-relaxation above.
     criterion : "normalised" or "squared"
         The sum of squared shortfalls, each over |y|^2 or as it is. For "squared" the rate is
@@ -128,7 +129,7 @@ class Relaxation(Corrective):
         self,
         max_iter: int = 1000,
         *,
-        rate: float = 1.5,
+        eta0: float = 1.5,
         criterion: str = "normalised",
         schedule: Schedule = "fixed",
         margin: float = 1.0,
@@ -143,7 +144,7 @@ class Relaxation(Corrective):
         random_state: Any = 0,
     ) -> None:
         self.max_iter = max_iter
-        self.rate = rate
+        self.eta0 = eta0
         self.criterion = criterion
         self.schedule = schedule
         self.margin = margin
@@ -159,11 +160,11 @@ class Relaxation(Corrective):
 
     def _update(self, Y: Floats, classes: int) -> Update:
         require_choice("criterion", self.criterion, ("normalised", "squared"))
-        if require_positive("rate", self.rate) > 2 or not (
+        if require_positive("eta0", self.eta0) > 2 or not (
             isinstance(self.tol, Real) and 0 <= self.tol < 1
         ):
-            raise InputError("rate must be at most 2, and tol a share below 1.")
-        (rates, half_life), margin = self._rates(self.rate), require_positive("margin", self.margin)
+            raise InputError("eta0 must be at most 2, and tol a share below 1.")
+        (rates, half_life), margin = self._rates(self.eta0), require_positive("margin", self.margin)
         kind = corrections.RELAXATION if self.criterion == "normalised" else corrections.SQUARED
         if kind == corrections.SQUARED and not self.plain:
             rates = rates / (np.einsum("ij,ij->i", Y, Y).max() * (1 if classes == 2 else 2))
@@ -181,7 +182,8 @@ class WidrowHoff(Corrective):
     schedule : "decreasing", "fixed", a sequence or a function
         "decreasing" is eta0 / k in plain mode, and otherwise falls as 1 / k after a steady start.
     start, max_iter, plain, random_state
-        As for `Perceptron`. `fit` stops once it has made a million steps, or 5 passes if more.
+        As for `Perceptron`. If a short run has not converged, `fit` makes a million steps, or 5
+        passes if that is more.
 
     Attributes
     ----------
@@ -229,7 +231,13 @@ class WidrowHoff(Corrective):
             self._first_weights(*moments.mean.shape),
             require_count("max_iter", self.max_iter),
         )
-        passes = passes if self.plain else min(passes, max(5, 10**6 // len(sample.X)))
+        if not self.plain:
+            n, d = sample.shape
+            passes, few = min(passes, max(5, 10**6 // n)), min(20, 1 + 3000 * (d + 1) // n)
+            if few < passes:
+                planes = self._step(sample, moments, start, 0, few)
+                if self.converged_:
+                    return planes
         return self._step(sample, moments, start, 0, passes)
 
     def _step(

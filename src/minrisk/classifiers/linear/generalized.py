@@ -1,5 +1,7 @@
 """Discriminants that are linear in functions of the columns."""
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -15,7 +17,7 @@ from minrisk.classifiers.linear.metrics import METRICS, WIDTHS, fit_metric, is_w
 from minrisk.classifiers.linear.potentials import extend, search
 from minrisk.classifiers.linear.ridge import Fit
 from minrisk.core.arrays import Floats, Integers, as_floats
-from minrisk.core.blocks import block_size
+from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.errors import InputError, require_choice, require_count, require_positive
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample
@@ -98,7 +100,7 @@ class GeneralizedLinear(LinearMachine):
         self.n_centers = n_centers
 
     def _order(self, sample: Sample) -> int:
-        return len(sample.X)
+        return len(sample.X) if self.basis == "potential" else 0
 
     def _train(self, sample: Sample, moments: Moments) -> Affine:
         if not isinstance(self.trainer, LinearMachine | None) or isinstance(
@@ -117,11 +119,22 @@ class GeneralizedLinear(LinearMachine):
             if self.trainer is None:
                 return self._linked(fit)
         alpha: Any = 1.0 if self.alpha == "auto" else self.alpha
-        trainer: Any = self.trainer or LeastSquares(alpha=alpha)
-        planes: Affine = (
-            clone(trainer)._learn(replace(sample, X=self._expand(as_floats(sample.X)))).planes_
-        )
+        trainer: Any = clone(self.trainer or LeastSquares(alpha=alpha))
+        terms = self._expand(as_floats(sample.X[:1])).shape[1]
+        if self.trainer is None and terms < len(sample.X):
+            planes: Affine = trainer._train(sample, self._expanded_moments(sample, terms))
+        else:
+            planes = trainer._learn(replace(sample, X=self._expand(as_floats(sample.X)))).planes_
         return planes
+
+    def _expanded_moments(self, sample: Sample, terms: int) -> Moments:
+        def of_block(rows: slice) -> Moments:
+            part = sample[rows]
+            values = self._expand(as_floats(part.X))
+            return Moments.of(values, part.codes, len(part.classes), part.weights)
+
+        size = max(block_size(terms), 512 * len(sample.classes))
+        return functools.reduce(operator.add, map_blocks(of_block, len(sample.X), size))
 
     def _potential_settings(self) -> tuple[float | str | None, float | None]:
         """The width and the ridge, with None for "auto", once all the settings are checked."""

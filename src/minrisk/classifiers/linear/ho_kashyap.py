@@ -24,7 +24,7 @@ class HoKashyap(LinearMachine):
 
     Parameters
     ----------
-    rate : float from 0 to 1
+    eta0 : float from 0 to 1
         A margin grows by twice this share of its excess.
     max_iter : int
     tol : float
@@ -50,14 +50,14 @@ class HoKashyap(LinearMachine):
     _stored = (*LinearMachine._stored, "separable_", "converged_", "n_iter_", "history_")
     separable_: bool | None
 
-    def __init__(self, rate: float = 0.9, max_iter: int = 200, tol: float = 1e-7) -> None:
-        self.rate = rate
+    def __init__(self, eta0: float = 0.9, max_iter: int = 200, tol: float = 1e-7) -> None:
+        self.eta0 = eta0
         self.max_iter = max_iter
         self.tol = tol
 
     def _train(self, sample: Sample, moments: Moments) -> Affine:
-        if require_positive("rate", self.rate) >= 1:
-            raise InputError(f"rate must be below 1, not {self.rate!r}.")
+        if require_positive("eta0", self.eta0) >= 1:
+            raise InputError(f"eta0 must be below 1, not {self.eta0!r}.")
         spectrum, classes = Spectrum.of(sample, moments), len(sample.classes)
         unit = np.sqrt(len(sample.X) / spectrum.scatters)
         Y = np.column_stack([np.ones(len(sample.X)), spectrum.axes(as_floats(sample.X)) * unit])
@@ -90,7 +90,7 @@ class HoKashyap(LinearMachine):
             if not errors[-1] or excess.sum() <= tol * (excess - leads + margins).sum():
                 self.separable_ = not errors[-1]
                 break
-            margins += 2 * self.rate * excess
+            margins += 2 * self.eta0 * excess
         self.history_, self.n_iter_ = {"errors": np.array(errors)}, len(errors)
         self.converged_ = self.separable_ is not None
         return A

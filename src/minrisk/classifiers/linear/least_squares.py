@@ -41,7 +41,7 @@ class LeastSquares(LinearMachine):
         A ridge on the weights of the standardised columns.
     solver : "pseudoinverse" or "gradient"
         "gradient" is batch gradient descent on the standardised columns.
-    step : "optimal" or float
+    eta0 : "optimal" or float
         The step to the least error along the gradient, or a fixed one for the mean squared error.
     max_iter, tol
         Descent ends when the gradient has shrunk by `tol`.
@@ -68,14 +68,14 @@ class LeastSquares(LinearMachine):
         alpha: float = 0.0,
         *,
         solver: str = "pseudoinverse",
-        step: float | str = "optimal",
+        eta0: float | str = "optimal",
         max_iter: int = 10_000,
         tol: float = 1e-8,
     ) -> None:
         self.margins = margins
         self.alpha = alpha
         self.solver = solver
-        self.step = step
+        self.eta0 = eta0
         self.max_iter = max_iter
         self.tol = tol
 
@@ -128,7 +128,7 @@ class LeastSquares(LinearMachine):
 
     def _descend(self, curvature: Floats, pull: Floats) -> Floats:
         """In the principal axes the Hessian is diagonal, and descent takes the very same steps."""
-        fixed = None if self.step == "optimal" else require_positive("step", self.step)
+        fixed = None if self.eta0 == "optimal" else require_positive("eta0", self.eta0)
         if fixed and fixed * curvature.max(initial=0) >= 2:
             raise InputError(f"That step diverges. It must be below {2 / curvature.max():.3g}.")
         weights, goal = np.zeros(pull.shape), self.tol**2 * np.square(pull).sum()

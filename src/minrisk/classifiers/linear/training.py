@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minrisk.classifiers.linear.machine import LinearMachine
+from minrisk.classifiers.linear.overlap import surely_overlap
 from minrisk.core.arrays import Data, Floats, Integers, as_floats
 from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import InputError, require_choice, require_count
@@ -57,7 +58,7 @@ class Corrective(LinearMachine):
     start: Data
     max_iter: int
     random_state: Any
-    pocket = average = False
+    pocket = average = batch = False
     n_init: int = 1
     n_iter_no_change: int | str | None = None
 
@@ -120,16 +121,28 @@ class Corrective(LinearMachine):
         random, runs = np.random.default_rng(self.random_state), list[_Run]()
         for _ in range(1 if self.plain else require_count("n_init", self.n_init)):
             weights = first + (random.normal(size=first.shape) if runs else 0)
-            runs.append(self._attempt(Y, sample.codes, weights, steps, passes, random))
+            trial = self._trial(Y, sample.codes, weights, passes, random)
+            runs.append(trial or self._attempt(Y, sample.codes, weights, steps, passes, random))
             if not runs[-1].history[-1, 0]:
                 break
         A, _, history, self.n_corrections_, path = min(reversed(runs), key=lambda run: run.errors)
         if not np.isfinite(A).all():
-            raise InputError("The weights overflowed. Use a smaller rate.")
+            raise InputError("The weights overflowed. Use a smaller eta0.")
         self.history_ = {"corrections": history[:, 0], "errors": history[:, 1]}
         self.n_iter_, self.converged_ = len(history), not history[-1, 0]
         self.path_ = (path[:, 1] if len(A) == 2 else path) if self.plain else None
         return Affine(centre, A[:, 1:] * unit, A[:, 0].copy())
+
+    def _trial(
+        self, Y: Floats, codes: Integers, first: Floats, passes: int, random: Any
+    ) -> _Run | None:
+        """A run just long enough for an average to settle, unless a longer one might converge."""
+        few = min(30, 2 + 20_000 // len(Y))
+        is_averaged = self.average and not (self.plain or self.batch)
+        if not is_averaged or self.n_iter_no_change != "auto" or passes <= 2 * few:
+            return None
+        run = self._attempt(Y, codes, first, 0, few, random)
+        return run if not run.history[-1, 0] or surely_overlap(Y, codes, run.weights) else None
 
     def _attempt(
         self, Y: Floats, codes: Integers, first: Floats, steps: int, passes: int, random: Any
