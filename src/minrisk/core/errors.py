@@ -48,7 +48,7 @@ def require_positive(name: str, value: object) -> float:
     return float(value)
 
 
-def require_count(name: str, value: object) -> int:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number from 1, not {value!r}.")
+def require_count(name: str, value: object, least: int = 1) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number from {least}, not {value!r}.")
     return int(value)

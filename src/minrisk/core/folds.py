@@ -139,7 +139,7 @@ def make_splits(
 def _as_partition(splits: list[Split], rows: int) -> Partition | None:
     fold = np.full(rows, -1)
     for number, (train, test) in enumerate(splits):
-        is_complement = np.array_equal(train, np.setdiff1d(np.arange(rows), test))
+        is_complement = np.array_equal(train, np.delete(np.arange(rows), test))
         if not is_complement or (fold[test] >= 0).any():
             return None
         fold[test] = number

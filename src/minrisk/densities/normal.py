@@ -72,14 +72,14 @@ class NormalFamily(Density):
             sample = self.kept_ + sample
         is_wide = self.moments_ is None and recipe.is_wide(*sample.shape)
         sample = sample.whole() if is_wide else sample
-        complete, incomplete = _summarise(sample, diagonal=recipe.is_diagonal or is_wide)
+        complete, incomplete = complete_moments(sample, diagonal=recipe.is_diagonal or is_wide)
         if (
             isinstance(sample, Sample)
             and not recipe.is_diagonal
             and (tame := without_swamping(sample, complete)) is not sample
         ):
             sample, rows = tame, rows - sample.count + tame.count
-            complete, incomplete = _summarise(sample, diagonal=is_wide)
+            complete, incomplete = complete_moments(sample, diagonal=is_wide)
         if is_wide:
             self._estimate_wide(sample.whole(), complete, incomplete, rows)
             return
@@ -148,7 +148,7 @@ def marginalise(shape: Shape, block: Floats, out: Floats) -> None:
         out[gaps] = -0.5 * distances - log_volumes
 
 
-def _summarise(rows: Rows, *, diagonal: bool) -> tuple[Moments, Rows | None]:
+def complete_moments(rows: Rows, *, diagonal: bool) -> tuple[Moments, Rows | None]:
     """The moments of the complete rows, and the other rows, if there are any.
 
     Those stay in their partitions, unless they are few.

@@ -260,6 +260,6 @@ def shortcut_for(
         given = "means", "covariances", "target"
         if type(density) is Gaussian and all(getattr(density, name) is None for name in given):
             density.n_features_in_, density.classes_ = sample.X.shape[1], sample.classes
-            if not (density._recipe.amount or density._recipe.threshold):
+            if not (density._recipe.amount or density._recipe.min_correlation):
                 return GaussianShortcut(classifier, density._recipe, sample, features, splits)
     return None

@@ -25,7 +25,7 @@ from minrisk.core.moments import Moments
 from minrisk.core.scattered import Rows
 from minrisk.densities.missing import expected_moments
 from minrisk.densities.neighborhood import overall_shape
-from minrisk.densities.normal import _summarise
+from minrisk.densities.normal import complete_moments
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.covariance import Recipe
 
@@ -88,7 +88,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[
             earlier = self.moments_
         if earlier is None and sample.shape[0] < sample.shape[1]:
             return self._adopt(*_summarise_wide(sample.whole()), rows)
-        moments, incomplete = _summarise(sample, diagonal=False)
+        moments, incomplete = complete_moments(sample, diagonal=False)
         moments = moments if earlier is None else earlier + moments
         if incomplete is not None:
             copies = copies_per_weight(moments.weight + incomplete.class_weights, rows)

@@ -24,7 +24,7 @@ from minrisk.core.inputs import (
 from minrisk.core.lazy import lazily
 from minrisk.core.moments import Moments
 from minrisk.densities.missing import independent_moments
-from minrisk.densities.normal import _summarise
+from minrisk.densities.normal import complete_moments
 from minrisk.features.criterion import Features, in_batches
 from minrisk.features.histograms import HistogramJeffriesMatusita
 from minrisk.features.projection import Transformer
@@ -89,7 +89,7 @@ def _readable(moments: Moments) -> tuple[Floats, Floats]:
 
 def _candidates(sample: Sample) -> Combinations:
     """Every formula of every pair of columns that vary, with the plainer forms first."""
-    moments, incomplete = _summarise(sample, diagonal=True)
+    moments, incomplete = complete_moments(sample, diagonal=True)
     if incomplete is not None:
         moments = independent_moments(moments, incomplete, 0.0)
     varying = np.flatnonzero(standardising_factors(moments.total))

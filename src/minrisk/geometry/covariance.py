@@ -129,7 +129,9 @@ class Recipe:
         if self.min_correlation:
             unit = reciprocal(np.sqrt(covariance.diagonal()))
             scale = unit * unit[:, None]
-            covariance = np.where(np.abs(covariance * scale) < self.min_correlation, diagonal, covariance)
+            covariance = np.where(
+                np.abs(covariance * scale) < self.min_correlation, diagonal, covariance
+            )
             # Zeroing can leave a negative eigenvalue: move to the diagonal until it is mirrored.
             if (least := np.linalg.eigvalsh(covariance * scale)[0]) < -TOLERANCE * len(unit):
                 covariance += min(1, -2 * least / (1 - least)) * (diagonal - covariance)

@@ -198,6 +198,7 @@ class WidrowHoff(Corrective):
     """
 
     _stored = (*Corrective._stored, "moments_")
+    _needs_scatter = True
     moments_: Moments
 
     def __init__(

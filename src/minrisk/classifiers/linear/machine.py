@@ -4,7 +4,7 @@ import threading
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -45,6 +45,7 @@ class LinearMachine(Classifier):
     """
 
     _stored = (*Classifier._stored, "planes_", "class_count_", "filler_", "link_")
+    _needs_scatter: ClassVar[bool] = True  # or are the diagonals enough to train on?
     planes_: Affine
 
     @abstractmethod
@@ -82,9 +83,12 @@ class LinearMachine(Classifier):
         """Complete rows and their moments."""
         if is_wide := Recipe().is_wide(*sample.shape):
             sample = sample.whole()
+        diagonal = is_wide or not self._needs_scatter
 
         def summarise(rows: Sample) -> Moments:
-            return Moments.of(rows.X, rows.codes, len(rows.classes), rows.weights, diagonal=is_wide)
+            return Moments.of(
+                rows.X, rows.codes, len(rows.classes), rows.weights, diagonal=diagonal
+            )
 
         moments, filler = sample.total(summarise), None
         if not moments.is_finite:

@@ -53,6 +53,7 @@ class Corrective(LinearMachine):
         "history_",
         "path_",
     )
+    _needs_scatter = False
     schedule: Schedule
     plain: bool
     start: Data
@@ -114,7 +115,8 @@ class Corrective(LinearMachine):
         Y = np.empty((n, d + 1))
 
         def augment(block: Floats, out: Floats) -> None:
-            out[:, 0], out[:, 1:] = 1, (block - centre) * unit
+            out[:, 0] = 1
+            np.multiply(block - centre, unit, out=out[:, 1:])
 
         fill_blocks(augment, sample.X, Y, size=block_size(8 * d))
         first = np.column_stack([start(centre[None])[0], start.weights * reciprocal(unit)])
