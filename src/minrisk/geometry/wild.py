@@ -52,7 +52,9 @@ def without_swamping(sample: Sample, moments: Moments) -> Sample:
     """The sample less its `swamping_rows`, or itself. Its moments mostly show that it has none."""
     few = np.sort(as_floats(sample.X[:: max(1, len(sample.X) // 8)]), axis=0)
     usual = few[len(few) * 3 // 4] - few[len(few) // 4]
-    is_wide = np.sqrt(moments.squares.max(axis=0)) > _SWAMPING / 10 * usual
+    means = moments.mean[moments.weight > 0]  # a row that is alone in its group has no scatter
+    spread = np.sqrt(moments.squares.max(axis=0)) + (np.ptp(means, axis=0) if len(means) else 0)
+    is_wide = spread > _SWAMPING / 10 * usual
     is_complete = sample.weights is not None or moments.weight.sum() == len(sample.X)
     if is_complete and np.count_nonzero(is_wide & (usual > 0)) < 2:
         return sample
