@@ -153,6 +153,25 @@ def test_a_largest_review_share_holds_at_the_priors_of_use(classifier):
     assert is_wrong[is_doubtful].mean() > 3 * is_wrong[~is_doubtful].mean()
 
 
+def test_reviews_go_where_knowing_the_class_would_save_most():
+    """Scrapping a bad part costs 10 however certain it is, and a review would not change that."""
+    loss = {0: {"pass": 0, "scrap": 10}, 1: {"pass": 20, "scrap": 10}}
+    policy, (X, y) = mr.Policy(loss, max_review=0.1), two_classes(4000)
+    rule = mr.MinimumRisk(mr.LinearDiscriminant(), policy).fit(X, y)
+    is_doubtful = rule.decide(X).status == "doubtful"
+    plain = rule.with_policy(mr.Policy(max_review=0.1))  # the same regrets, a tenth as large
+    assert_array_equal(is_doubtful, plain.decide(X).status == "doubtful")
+    assert is_doubtful.mean() == pytest.approx(0.1, abs=0.01)
+    assert rule.decide([[5.0, 0]]).action.tolist() == ["scrap"]
+    both = rule.with_policy(mr.Policy(loss, reject_cost=9.5, max_review=0.1)).decide(X)
+    assert_array_equal(both.status == "doubtful", is_doubtful & (both.risk > 9.5))
+
+
+def test_otherwise_names_an_action_up_to_case():
+    rule = mr.MinimumRisk.known(UNIT_APART, mr.Policy(INSPECTION, otherwise="SCRAP"))
+    assert rule.decide([[np.nan]]).action.tolist() == ["scrap"]
+
+
 def test_unseen_digits_are_unknown():
     (X, y), (queries, truth) = real("optdigits-train"), real("optdigits-test")
     rule = mr.MinimumRisk(mr.LinearDiscriminant(), mr.Policy(unknown=0.02)).fit(X[y < 7], y[y < 7])

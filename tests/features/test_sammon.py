@@ -51,6 +51,13 @@ def test_a_plane_is_drawn_exactly():
     assert_allclose(pdist(sammon.embedding_), pdist(flat), atol=1e-4)
 
 
+def test_one_far_row_does_not_make_the_others_seem_flat():
+    X = np.vstack([blobs(50, 4)[0], np.full(4, 1e9)])
+    sammon = mr.SammonMapping().fit(X)
+    assert sammon.stress_ > 0
+    assert stress(X[:50], sammon.embedding_[:50]) < stress(X[:50], mr.PCA(2).fit_transform(X)[:50])
+
+
 def test_rows_that_project_on_one_place_part():
     box = np.array(list(itertools.product([0, 3], [0, 2], [0, 1.5])))
     assert pdist(mr.SammonMapping().fit_transform(box)).min() > 0.5

@@ -31,7 +31,7 @@ each = pytest.mark.parametrize
 
 
 def criterion(name, X, y, blocks=None, weights=None):
-    sample = Sample(X, y, np.arange(y.max() + 1), weights)
+    sample = Sample(X, y.copy(), np.arange(y.max() + 1), weights)
     return CRITERIA[name].build(sample, Features.of(blocks, X.shape[1]))
 
 
@@ -193,6 +193,18 @@ def test_sequential_searches_equal_scikit_learns(direction):
     peer = SequentialFeatureSelector(theirs, n_features_to_select=3, direction=direction, cv=cv)
     ours = mr.FeatureSelector(3, mr.LinearDiscriminant(), direction, cv)
     assert_array_equal(ours.fit(X, y).get_support(), peer.fit(X, y).get_support())
+
+
+@each("name", GAUSSIAN)
+@each("columns", [7, 80])
+def test_a_ranking_takes_the_best_single_columns_and_scores_them_together(name, columns):
+    X, y = blobs(400, columns)
+    found = mr.FeatureSelector(4, name, "ranking").fit(X, y)
+    singles = np.array([by_formula(name, X[:, [j]], y) for j in range(columns)])
+    order = np.argsort(singles if name == "wilks" else -singles)
+    for size, subset in found.subsets_.items():
+        assert_array_equal(subset, np.sort(order[:size]))
+        assert found.scores_[size] == pytest.approx(by_formula(name, X[:, subset], y))
 
 
 def test_exhaustive_search_finds_the_best_by_formula():

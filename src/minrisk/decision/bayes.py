@@ -9,7 +9,7 @@ import numpy as np
 from minrisk.core.arrays import Floats, Integers, Labels, as_floats
 from minrisk.core.errors import InputError, listed
 from minrisk.core.text import folded
-from minrisk.kernels.posteriors import normalise
+from minrisk.kernels.posteriors import most_probable, normalise
 
 Priors: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats | str | None
 _FORMS: tuple[Callable[[Any], Any], ...] = (lambda name: name), str, lambda name: folded(str(name))
@@ -28,6 +28,14 @@ def posteriors(
     out = np.empty(evidence.shape)
     normalise(as_floats(evidence), power, as_floats(log_priors), logs, out)
     return out
+
+
+def leaders(evidence: Floats, log_priors: Floats | None = None) -> Integers:
+    """The first class of greatest posterior in each row, (n,)."""
+    chosen = np.empty(len(evidence), np.int64)
+    offsets = np.zeros(evidence.shape[1]) if log_priors is None else log_priors
+    most_probable(as_floats(evidence), offsets, chosen)
+    return chosen
 
 
 def meant_classes(names: Collection[Any], classes: Labels) -> dict[Any, Any]:

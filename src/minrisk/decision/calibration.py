@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, as_floats, log
-from minrisk.decision.bayes import posteriors, prior_weights
+from minrisk.decision.bayes import leaders, posteriors, prior_weights
 from minrisk.kernels.decisions import mix_in_priors
-from minrisk.kernels.posteriors import most_probable, normalise
+from minrisk.kernels.posteriors import normalise
 
 _PLAIN_NEED = 10.0  # in log likelihood; chance gives as much once in 20,000 times
 _LEAST_FLOOR = 1e-12
@@ -35,11 +35,9 @@ class Calibration:
         """
         if self == Calibration():  # all in logs, so that a posterior that underflows can recover
             return normalise(evidence, 1.0, log_priors + log(ratios), False, out)
-        leaders = np.empty(len(out), np.int64)
-        most_probable(evidence, log_priors, leaders)
         offsets = self.sharpness * log_priors + _unsharpened(priors, self.sharpness)
         silent = normalise(evidence, self.sharpness, offsets, False, out)
-        mix_in_priors(out, leaders, max(self.floor, 1e-300), priors, ratios)
+        mix_in_priors(out, leaders(evidence, log_priors), max(self.floor, 1e-300), priors, ratios)
         return silent
 
     def posteriors(self, log_posteriors: Floats, priors: Floats) -> Floats:
@@ -54,7 +52,7 @@ class Calibration:
         """By maximum likelihood, with a weak prior for no change, which decides if none errs."""
         from scipy.optimize import minimize
 
-        n, own = len(codes), (np.arange(len(codes)), codes)
+        n, own = len(codes), np.arange(len(codes)) * len(priors) + codes
         weights, base = prior_weights(codes, priors), np.where(priors > 0, priors, 1)[codes]
         is_possible = np.isfinite(log_posteriors)
         logs = np.where(is_possible, log_posteriors, 0) - log(np.where(priors > 0, priors, 1))
@@ -62,10 +60,10 @@ class Calibration:
         def deviance(point: Floats) -> tuple[float, Floats]:
             sharpness, floor = np.exp(point)
             sharpened = posteriors(log_posteriors, _unsharpened(priors, sharpness), power=sharpness)
-            right = sharpened[own]
+            right = sharpened.take(own)
             likelihoods = (1 - floor) * right + floor * base
             pull = weights / likelihoods
-            slope = right * (logs[own] - np.einsum("ik,ik->i", sharpened, logs))
+            slope = right * (logs.take(own) - np.einsum("ik,ik->i", sharpened, logs))
             gradient = [
                 2 * point[0] - (1 - floor) * sharpness * (pull * slope).sum(),
                 -floor * (pull * (base - right)).sum(),

@@ -89,6 +89,11 @@ class Decision:
     def predicted(self) -> Labels:
         return self.classes[self.chosen]
 
+    @property
+    def doubts(self) -> Floats:
+        """What the policy's cut is on: the risk, or under `max_review` its avoidable part."""
+        return self.terms.doubts(self.posteriors, self.best_action, self.risk)
+
     @cached_property
     def status_codes(self) -> Integers:
         """Places in `STATUSES`."""
@@ -120,7 +125,7 @@ class Decision:
         names = [repr(self.columns[j]) if self.columns else f"column {j + 1}" for j in blamed]
         reasons = [
             "",
-            f"the best action has a risk above {self.terms.cut:.3g}",
+            f"the {self.terms.doubt_name} of the best action is above {self.terms.cut:.3g}",
             "the row has no usable measurement",
             "unlike every training row",
             "every class has zero density here",

@@ -57,7 +57,8 @@ class Policy:
     reject_cost : float, optional
         The cost of not deciding. A row whose best action risks more is `doubtful`.
     max_review : float, optional
-        The largest share of ordinary rows to call `doubtful`; the riskiest are chosen.
+        The largest share of ordinary rows to call `doubtful`. They are those for which knowing
+        the class would save most.
     unknown : float, optional
         The share of ordinary rows that may be called `unknown`, as the price of catching rows of
         no known class. By default only grossly foreign rows are, and with 0 none is.

@@ -1,15 +1,16 @@
 """A policy bound to the classes of a classifier: the decision as a pure function."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, Labels, as_floats
+from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import InputError, listed
-from minrisk.decision.bayes import resolve_priors
-from minrisk.decision.calibration import Calibration
+from minrisk.decision.bayes import meant_classes, resolve_priors
+from minrisk.decision.calibration import Calibration, cut_for
 from minrisk.decision.decision import Cause, Decision
 from minrisk.decision.policy import Policy, loss_table
 from minrisk.kernels.decisions import least_risk
@@ -27,7 +28,7 @@ class Terms:
     priors, own_priors : (K,) arrays
         Those of use, and those that the classifier's posteriors assume.
     cut : float
-        The risk above which a row is doubtful.
+        A row is doubtful if its `doubts` are above this.
     """
 
     policy: Policy
@@ -59,18 +60,39 @@ class Terms:
     @property
     def fallback(self) -> int | None:
         """The place of the policy's `otherwise` among the actions, if it is one of them."""
-        names = [str(action) for action in self.actions]
-        otherwise = self.policy.otherwise
-        return (
-            names.index(str(otherwise))
-            if otherwise is not None and str(otherwise) in names
-            else None
-        )
+        if (otherwise := self.policy.otherwise) is None:
+            return None
+        meant = meant_classes([otherwise], self.actions)
+        return self.actions.tolist().index(meant[otherwise]) if meant else None
 
     @property
     def otherwise(self) -> Any:
         place = self.fallback
         return self.policy.otherwise if place is None else self.actions.tolist()[place]
+
+    @property
+    def doubt_name(self) -> str:
+        return "avoidable risk" if self._ranks_by_regret else "risk"
+
+    @property
+    def _ranks_by_regret(self) -> bool:
+        return self.policy.max_review is not None and bool(self.costs.min(axis=1).any())
+
+    def doubts(self, posteriors: Floats, action: Integers, risk: Floats) -> Floats:
+        """The risk; under `max_review`, only the part that knowing the class would avoid.
+
+        A row that is certain to need a costly action gains nothing from a review.
+        """
+        if not self._ranks_by_regret:
+            return risk
+        regrets = self.costs.T - self.costs.min(axis=1)
+        return as_floats(np.einsum("ik,ik->i", posteriors, regrets[action]))
+
+    def with_review_cut(self, log_posteriors: Floats, weights: Floats, share: float) -> Self:
+        """With the cut that leaves at most that share of such rows doubtful."""
+        cut = cut_for(self.decide(log_posteriors).doubts, weights, share)
+        is_same_scale = self.policy.reject_cost is not None and not self._ranks_by_regret
+        return replace(self, cut=max(cut, self.cut) if is_same_scale else cut)
 
     @cached_property
     def _ratios(self) -> Floats:
@@ -98,7 +120,10 @@ class Terms:
             posteriors[empty], chosen[empty] = self.priors, self.priors.argmax()
             action[empty], risk[empty] = risks.argmin(), risks.min()
         if self.cut < np.inf:
-            causes += (risk > self.cut) & (causes == Cause.NONE)
+            is_doubtful = self.doubts(posteriors, action, risk) > self.cut
+            if self.policy.reject_cost is not None:
+                is_doubtful &= risk > self.policy.reject_cost
+            causes += is_doubtful & (causes == Cause.NONE)
 
     def decide(self, log_posteriors: Floats, causes: Integers | None = None) -> Decision:
         """Decide rows from log posteriors (n, K) that need no calibration."""
@@ -106,5 +131,10 @@ class Terms:
         if causes is not None:
             decision.causes[:] = causes
         zeros = np.zeros(len(self.classes))
-        self.fill(as_floats(log_posteriors), zeros, Calibration(), *decision.arrays)
+        fill_blocks(
+            lambda block, *arrays: self.fill(block, zeros, Calibration(), *arrays),
+            log_posteriors,
+            *decision.arrays,
+            size=block_size(2 * len(zeros)),
+        )
         return decision

@@ -10,7 +10,13 @@ from minrisk.core.arrays import Floats, Integers, as_floats, log
 from minrisk.core.errors import InputError, listed
 from minrisk.decision.bayes import prior_weights
 from minrisk.decision.decision import REVIEW, STATUSES, Decision
-from minrisk.evaluation.intervals import Estimate, Interval, mean_interval
+from minrisk.evaluation.intervals import (
+    Estimate,
+    Interval,
+    are_independent,
+    binomial_interval,
+    mean_interval,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -175,10 +181,10 @@ class Assessment:
         return list(map(str, truths)) if self.strangers else truths
 
     def error_reject_curve(self) -> "pl.DataFrame":
-        """At each cut on the risk: the share `rejected`, and the `error` and `cost` of the rest."""
-        risk = self.decision.risk
+        """At each `cut` on doubt: the share `rejected`, and the `error` and `cost` of the rest."""
+        doubts = self.decision.doubts
         losses = self._costs[self.codes, self.decision.best_action]
-        cuts, (kept, errors, costs) = _running(risk, self.weights, self.errors, losses)
+        cuts, (kept, errors, costs) = _running(doubts, self.weights, self.errors, losses)
         rejected, kept = 1 - kept / kept[-1], np.where(kept > 0, kept, np.inf)
         curve = {"cut": cuts, "rejected": rejected, "error": errors / kept, "cost": costs / kept}
         return frame(curve).reverse()
@@ -236,13 +242,24 @@ def class_errors(
     classes: list[Any], codes: Integers, errors: Floats, units: Integers
 ) -> "pl.DataFrame":
     """The error rate of each class that has rows."""
-    lines = []
-    for k in np.unique(codes):
-        own, within = errors[codes == k], units[codes == k]
-        interval = mean_interval(own, np.ones(len(own)), within)
-        lines.append((classes[k], len(own), int(own.sum()), float(own.mean()), *interval))
-    names = "class", "rows", "errors", "error", "low", "high"
-    return frame(dict(zip(names, map(list, zip(*lines, strict=True)), strict=True)))
+    present = np.flatnonzero(np.bincount(codes))
+    rows, wrong = np.bincount(codes)[present], np.bincount(codes, errors)[present]
+    if are_independent(units):
+        low, high = binomial_interval(wrong, rows)
+    else:
+        parts = np.split(np.argsort(codes, kind="stable"), rows.cumsum()[:-1])
+        ends = [mean_interval(errors[own], np.ones(len(own)), units[own]) for own in parts]
+        low, high = np.transpose(ends)
+    return frame(
+        {
+            "class": [classes[k] for k in present],
+            "rows": rows,
+            "errors": wrong.astype(np.int64),
+            "error": wrong / rows,
+            "low": low,
+            "high": high,
+        }
+    )
 
 
 def _running(keys: Floats, weights: Floats, *values: Any) -> tuple[Floats, list[Floats]]:

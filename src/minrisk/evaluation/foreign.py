@@ -12,9 +12,14 @@ from minrisk.classifiers.base import Classifier
 from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats, log
 from minrisk.core.labels import encode, places_of
-from minrisk.decision.bayes import posteriors, resolve_priors
+from minrisk.decision.bayes import leaders, posteriors, resolve_priors
 
 _PLAINLY = 5.0  # in log likelihood
+
+
+def is_ours(estimator: Any) -> bool:
+    """By its module: a user's subclass may fit in any way."""
+    return isinstance(estimator, Classifier) and type(estimator).__module__.startswith("minrisk.")
 
 
 def fit_clone(estimator: Any, X: Data, y: Data, groups: Data) -> Any:
@@ -42,12 +47,16 @@ def rows_of(rows: Integers, *tables: Data) -> list[Data]:
 
 def scored(fitted: Any, X: Data, classes: Labels) -> tuple[Integers, Floats]:
     """The predicted classes and the log posteriors, among classes that it may not all know."""
-    chosen = encode(fitted.predict(X), classes)[1]
     if not hasattr(fitted, "predict_proba"):
-        return chosen, log(np.eye(len(classes))[chosen])
-    logs = np.full((len(chosen), len(classes)), -np.inf)
-    logs[:, places_of(np.asarray(fitted.classes_), classes)] = log_posteriors(fitted, X)
-    return chosen, logs
+        chosen = encode(fitted.predict(X), classes)[1]
+        return chosen, log(chosen[:, None] == np.arange(len(classes)))
+    logs = own = log_posteriors(fitted, X)
+    if not np.array_equal(fitted.classes_, classes):
+        logs = np.full((len(own), len(classes)), -np.inf)
+        logs[:, places_of(np.asarray(fitted.classes_), classes)] = own
+    if not is_ours(fitted):  # which may predict another class than its most probable
+        return encode(fitted.predict(X), classes)[1], as_floats(logs)
+    return leaders(logs), logs
 
 
 def own_priors(estimator: Any, classes: Labels, codes: Integers) -> Floats:

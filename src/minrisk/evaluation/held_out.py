@@ -19,7 +19,14 @@ from minrisk.core.labels import encode, encode_groups, places_of
 from minrisk.core.progress import steps
 from minrisk.core.sources import is_partitioned, require_in_memory
 from minrisk.evaluation import shortcuts
-from minrisk.evaluation.foreign import fit_clone, likeliest_priors, own_priors, rows_of, scored
+from minrisk.evaluation.foreign import (
+    fit_clone,
+    is_ours,
+    likeliest_priors,
+    own_priors,
+    rows_of,
+    scored,
+)
 from minrisk.evaluation.scattered import held_out_scattered
 from minrisk.evaluation.scores import HeldOut
 
@@ -70,7 +77,7 @@ def held_out(
             raise InputError("Only a number of folds, or a share of the rows, can be repeated.")
         seeds += check_random_state(random_state).randint(2**31, size=repeats - 1).tolist()
     rounds = [make_splits(cv, X, classes[codes], codes, units, seed) for seed in seeds]
-    if shortcuts.is_ours(estimator):
+    if is_ours(estimator):
         sample = check_sample(clone(estimator), X, y, groups=units)
         incomplete_rows(sample.X, LARGEST)
         return HeldOut.joined([held_out_each([estimator], sample, each)[0] for each in rounds])
@@ -100,10 +107,11 @@ def on_test_set(fitted: Any, X: Data, y: Data, groups: Data = None) -> HeldOut:
     check_is_fitted(fitted)
     require_in_memory(X, "on_test_set")
     X, y, groups = indexable(X, y, groups)
-    known, found = np.asarray(fitted.classes_), encode(y)[0]
+    known, (found, codes) = np.asarray(fitted.classes_), encode(y)
     if not set(known.tolist()) & set(found.tolist()):
         raise InputError(f"None of the labels {listed(found, 5)} is a class: {listed(known, 5)}.")
-    classes, codes = encode(y, np.union1d(known, found))
+    classes = np.union1d(known, found)
+    codes = codes if len(found) == len(classes) else places_of(found, classes)[codes]
     rows, units = np.arange(len(codes)), encode_groups(groups, len(codes))
     priors: Numbers = np.bincount(codes, minlength=len(classes)) / len(codes)
     if hasattr(fitted, "priors_"):

@@ -1,6 +1,6 @@
 """95% intervals for mean losses."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
@@ -16,6 +16,17 @@ class Estimate(NamedTuple):
     estimate: float
     low: float
     high: float
+
+
+def are_independent(units: Integers) -> bool:
+    """Whether each row is plainly a unit by itself."""
+    return bool((units[1:] > units[:-1]).all())
+
+
+def binomial_interval(errors: Any, rows: Any, tail: float = 0.025) -> tuple[Floats, Floats]:
+    """The ends of the Clopper-Pearson interval for counts of errors in independent rows."""
+    low = np.where(errors > 0, betaincinv(errors, rows - errors + 1, tail), 0.0)
+    return low, np.where(errors < rows, betaincinv(errors + 1, rows - errors, 1 - tail), 1.0)
 
 
 def mean_interval(

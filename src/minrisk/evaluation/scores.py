@@ -15,7 +15,7 @@ from minrisk.decision.decision import Cause
 from minrisk.decision.policy import Policy
 from minrisk.decision.terms import Terms
 from minrisk.evaluation.assessment import Assessment, class_errors
-from minrisk.evaluation.intervals import Interval, mean_interval
+from minrisk.evaluation.intervals import Interval, are_independent, binomial_interval, mean_interval
 
 if TYPE_CHECKING:
     import polars as pl
@@ -124,12 +124,18 @@ class HeldOut:
     @property
     def interval(self) -> Interval:
         """A 95% interval for the error: exact binomial, or widened for rows that are grouped."""
-        return mean_interval(as_floats(self.is_wrong), self.weights, self.units)
+        return self._interval(0.025)
 
     @property
     def upper_bound(self) -> float:
         """The error is below this with 95% confidence. If none was seen, it is about 3 / n."""
-        return mean_interval(as_floats(self.is_wrong), self.weights, self.units, tail=0.05)[1]
+        return self._interval(0.05)[1]
+
+    def _interval(self, tail: float) -> Interval:
+        if self.shares is None and are_independent(self.units):
+            low, high = binomial_interval(np.count_nonzero(self.is_wrong), len(self), tail)
+            return float(low), float(high)
+        return mean_interval(as_floats(self.is_wrong), self.weights, self.units, tail=tail)
 
     def by_class(self) -> "pl.DataFrame":
         """Each `class` with its `rows`, `errors`, `error`, and an interval `low` to `high`."""
@@ -159,9 +165,8 @@ class HeldOut:
         terms = Terms.of(policy, self.classes, self.priors)
         if policy.max_review is None:
             return terms
-        risks = terms.decide(self.log_posteriors).risk
-        cut = cut_for(risks, prior_weights(self.codes, terms.priors), policy.max_review)
-        return replace(terms, cut=max(cut, -np.inf if policy.reject_cost is None else terms.cut))
+        weights = prior_weights(self.codes, terms.priors)
+        return terms.with_review_cut(self.log_posteriors, weights, policy.max_review)
 
     def novelty_cut(self, terms: Terms) -> float:
         """The novelty score that the policy's `unknown` share of ordinary rows exceed."""

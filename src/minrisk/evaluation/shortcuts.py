@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from minrisk.classifiers.base import Classifier
 from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.classifiers.gaussian import (
     LinearDiscriminant,
@@ -31,16 +30,12 @@ from minrisk.core.scattered import Rows
 from minrisk.decision.bayes import posteriors, resolve_priors
 from minrisk.decision.link import Link
 from minrisk.densities.gaussian import Gaussian
+from minrisk.evaluation.foreign import is_ours as is_ours
 from minrisk.evaluation.leave_one_out import left_out_densities
 from minrisk.geometry.wild import without_swamping
 
 _GAUSSIAN = BayesClassifier, LinearDiscriminant, QuadraticDiscriminant, NaiveBayes, MinimumDistance
 _MOST_CELLS = 2**23  # in the moments of all the folds
-
-
-def is_ours(estimator: Any) -> bool:
-    """By its module: a user's subclass may fit in any way."""
-    return isinstance(estimator, Classifier) and type(estimator).__module__.startswith("minrisk.")
 
 
 def is_plain_neighbors(estimator: Any) -> bool:

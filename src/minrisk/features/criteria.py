@@ -26,13 +26,13 @@ class Separation(Criterion):
 
     >>> from minrisk.core.inputs import Sample
     >>> X, codes = np.array([[0.0], [2.0], [4.0], [6.0]]), np.array([0, 0, 1, 1])
-    >>> Mahalanobis(Sample(X, codes, np.arange(2))).scores(np.array([[0]]))
+    >>> Mahalanobis(Sample(X, codes, np.arange(2)), Features.of(None, 1)).scores(np.array([[0]]))
     array([16.])
     """
 
-    def __init__(self, sample: Rows, features: Features | None = None) -> None:
-        super().__init__(features or Features.of(None, sample.shape[1]))
-        self.spread = Spread(sample, self.features)
+    def __init__(self, sample: Rows, features: Features, *, sparingly: bool = False) -> None:
+        super().__init__(features)
+        self.spread = Spread(sample, features, sparingly=sparingly)
 
     @abstractmethod
     def _matrices(self, at: Entries) -> tuple[Floats, Floats]:
@@ -63,22 +63,29 @@ class Separation(Criterion):
     @property
     def _fits(self) -> bool:
         """Whether the matrices of all the columns are small enough to keep."""
-        return bool(self._count * self.spread.means.shape[1] ** 2 <= 16 * _CELLS)
+        return not self.spread.is_sparing and self._count * self._columns**2 <= 16 * _CELLS
+
+    @property
+    def _columns(self) -> int:
+        return int(self.spread.means.shape[1])
+
+    def _square(self, columns: Integers) -> tuple[Floats, Floats]:
+        A, C = self._matrices(self.spread.block(columns, columns))
+        return as_floats(A), as_floats(C)
 
     @cached_property
     def _whole(self) -> tuple[Floats, Floats]:
-        every = np.arange(self.spread.means.shape[1])
-        return self._matrices(self.spread.block(every, every))
+        return self._square(np.arange(self._columns))
 
     def _inverted(self, subsets: Integers, drops: int) -> Floats:
         """The score of each subset, or with `drops` its scores without each last member."""
         columns = self.features.columns(subsets)
         if self._fits:
-            matrices = self._whole
+            A, C = self._whole
         else:
             used, columns = renumbered(columns)
-            matrices = self._matrices(self.spread.block(used, used))
-        (A, C), (m, k) = map(as_floats, matrices), columns.shape
+            A, C = self._square(used)
+        m, k = columns.shape
         of_A, of_C = np.empty((k + drops, len(A) * m)), np.empty((1 + drops, len(C) * m))
         invert_subsets(A, C, np.ascontiguousarray(columns), of_A, of_C)
         of_A = np.maximum(of_A, _LEAST, out=of_A).reshape(k + drops, len(A), m)
@@ -106,14 +113,28 @@ class Separation(Criterion):
             lambda part: self._inverted(part, subsets.shape[1] - kept), subsets, batch
         )
 
+    def growing(self, order: Integers) -> Floats:
+        if not self.features.are_columns:
+            return super().growing(order)
+        return self.scores(np.where(np.tri(len(order), dtype=bool), order, -1))
+
+    def _alone(self, columns: Integers) -> Floats:
+        a, c = (matrices[:, 0] for matrices in self._matrices(self.spread.diagonal(columns)))
+        a = np.maximum(a, _LEAST)
+        return self._combine(np.log(a), c / a[: len(c)])
+
     def adding(self, subset: Integers, candidates: Integers) -> Floats:
         is_column, scores = self.features.widths[candidates] == 1, np.empty(len(candidates))
         if not is_column.all():
             scores[~is_column] = super().adding(subset, candidates[~is_column])
         if not is_column.any():
             return scores
-        chosen = self.features.columns(subset) if len(subset) else subset
-        A, C = self._matrices(self.spread.block(chosen, chosen))
+        new = self.features.members[candidates[is_column], 0]
+        if not len(subset):
+            scores[is_column] = in_batches(self._alone, new, _CELLS / self._count)
+            return scores
+        chosen = self.features.columns(subset)
+        A, C = self._square(chosen)
         lower = np.linalg.cholesky(A)
         whiten, H = np.linalg.inv(lower), len(C)
         white_C = whiten[:H] @ C @ whiten[:H].mT
@@ -129,7 +150,6 @@ class Separation(Criterion):
             forms = own_c[:, 0] + np.einsum("gkm,gkm->gm", a[:H], white_C @ a[:H] - 2 * c)
             return self._combine(log_dets + np.log(pivots), traces + forms / pivots[:H])
 
-        new = self.features.members[candidates[is_column], 0]
         scores[is_column] = in_batches(with_each, new, _CELLS / self._count / (len(chosen) + 1))
         return scores
 

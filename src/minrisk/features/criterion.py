@@ -85,6 +85,10 @@ class Criterion(ABC):
         """The score of one subset (k,) with each of the candidates (m,)."""
         return self.scores(extended(subset, candidates[:, None]))
 
+    def growing(self, order: Integers) -> Floats:
+        """The score of the first of some features (k,), of the first two, and so on."""
+        return np.hstack([self.scores(order[None, : k + 1]) for k in range(len(order))])
+
     def dropping(self, subsets: Integers, kept: int = 0) -> Floats:
         """The score of each subset without each member but the first `kept`, (m, k - kept)."""
         m, k = subsets.shape

@@ -20,7 +20,8 @@ from minrisk.core.moments import Moments
 from minrisk.decision.bayes import resolve_priors
 from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.neighborhood import fit_metric
-from minrisk.evaluation.shortcuts import is_ours, is_plain_neighbors
+from minrisk.evaluation.foreign import is_ours
+from minrisk.evaluation.shortcuts import is_plain_neighbors
 from minrisk.features.criterion import Features, renumbered
 from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.neighbors import NeighborIndex

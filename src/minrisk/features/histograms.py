@@ -9,18 +9,35 @@ import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, as_floats
 from minrisk.core.inputs import LARGEST, Sample, copies_per_weight, incomplete_rows
+from minrisk.core.labels import factorise
 from minrisk.features.criterion import Criterion, Features, in_batches
 from minrisk.features.pairs import Pairs
 
 
 def _bins(values: Floats, weights: Floats, count: int) -> Integers:
     """Bins of about equal weight. Equal values share one, and a few values get one each."""
-    distinct, places = np.unique(values, return_inverse=True)
-    if len(distinct) <= count:
-        return places
-    mass = np.bincount(places, weights)
-    middles = (mass.cumsum() - mass / 2) / mass.sum()
-    return np.asarray((middles * count).astype(np.int64)[places])
+    order, bins = np.argsort(values), np.empty(len(values), np.int64)
+    ordered = values[order]
+    stops = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
+    numbers = np.arange(len(stops))
+    if len(stops) > count:
+        edges = np.append(0, weights[order].cumsum()[stops])
+        numbers = ((edges[:-1] + edges[1:]) / 2 / edges[-1] * count).astype(np.int64)
+    bins[order] = (
+        numbers if len(stops) == len(values) else numbers.repeat(np.diff(stops, prepend=-1))
+    )
+    return bins
+
+
+def _counts(X: Floats, codes: Integers, weights: Floats, classes: int, count: int) -> Floats:
+    """The weight (K, bins) in each bin that has any. Several columns share about `count` bins."""
+    each = max(2, round(count ** (1 / X.shape[1])))
+    bins = _bins(X[:, 0], weights, each)
+    for values in X.T[1:]:
+        bins = factorise(bins * each + _bins(values, weights, each))[1]
+    cells = np.bincount(bins * classes + codes, weights, (int(bins.max()) + 1) * classes)
+    cells = cells.reshape(-1, classes)
+    return as_floats(cells[cells.any(axis=1)].T)
 
 
 class Histograms(Criterion):
@@ -28,34 +45,29 @@ class Histograms(Criterion):
 
     def __init__(self, sample: Sample, features: Features) -> None:
         super().__init__(features)
-        incomplete_rows(sample.X, LARGEST)
-        sample = sample[sample.row_weights > 0]
+        has_gaps, sample = incomplete_rows(sample.X, LARGEST).any(), sample.weighty()
         weights = sample.row_weights * copies_per_weight(sample.row_weights, sample.count)
-        codes = np.unique(sample.codes, return_inverse=True)[1]
+        codes = factorise(sample.codes)[1]
         sizes = np.bincount(codes, weights)
         self.pairs = Pairs(sizes / sizes.sum())
         count = max(2, round(2 * (sizes.sum() / len(sizes)) ** (1 / 3)))
 
         def of_feature(members: Integers) -> Floats:
             X = as_floats(sample.X[:, members[members >= 0]])
-            is_seen = ~np.isnan(X).any(axis=1)
-            if not is_seen.any():
+            seen = ~np.isnan(X).any(axis=1) if has_gaps else slice(None)
+            if not len(X := X[seen]):
                 return np.zeros(len(self.pairs))
-            each = max(2, round(count ** (1 / X.shape[1])))
-            bins = np.zeros(is_seen.sum(), np.int64)
-            for values in X[is_seen].T:
-                joint = bins * each + _bins(values, weights[is_seen], each)
-                bins = np.unique(joint, return_inverse=True)[1]
-            cells = np.zeros((len(sizes), bins.max() + 1))
-            np.add.at(cells, (codes[is_seen], bins), weights[is_seen])
+            cells = _counts(X, codes[seen], weights[seen], len(sizes), count)
             # One more row in each class, and each of its gaps, is spread as the whole column is.
-            spare = sizes + 1 - cells.sum(axis=1)
-            shares = (cells + np.outer(spare, cells.sum(axis=0) / cells.sum())) / (sizes + 1)[
-                :, None
-            ]
+            cells += np.outer(sizes + 1 - cells.sum(axis=1), cells.sum(axis=0) / cells.sum())
+            shares = cells / (sizes + 1)[:, None]
             return self._distance(shares[self.pairs.first], shares[self.pairs.second])
 
-        self._singles = np.transpose([of_feature(members) for members in features.members])
+        self._singles = in_batches(
+            lambda part: np.array([of_feature(members) for members in part]),
+            features.members,
+            2**18 / len(codes),
+        ).T
 
     @abstractmethod
     def _distance(self, p: Floats, q: Floats) -> Floats:

@@ -25,7 +25,7 @@ from minrisk.features.wrappers import HeldOutLoss, Judge
 class Named(NamedTuple):
     """A criterion, and the method that makes the same assumptions."""
 
-    build: Callable[[Sample, Features], Criterion]
+    build: Callable[..., Criterion]
     method: str
 
 
@@ -109,6 +109,8 @@ class Procedure:
         return make_splits(cv, sample.X, y, sample.codes, groups, self.random_state)
 
     def _criterion(self, sample: Sample, cv: Any) -> Criterion:
+        if self.needs_only_moments and self.search == "ranking":
+            return CRITERIA[self.criterion].build(sample, self.features, sparingly=True)
         if isinstance(self.criterion, str):
             return CRITERIA[self.criterion].build(sample, self.features)
         return HeldOutLoss(self.criterion, sample, self.features, self.splits(sample, cv))

@@ -40,12 +40,16 @@ class _Sums(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Chart:
-    """Distinct points (n, d) with weights, their places (n, k), and the typical distance."""
+    """Distinct points (n, d) with weights, their places (n, k), and the typical distance.
+
+    It `is_exact` if the points span no more directions than the places, which keep every distance.
+    """
 
     points: Floats
     weights: Floats
     places: Floats
     typical: float
+    is_exact: bool = False
 
     @cached_property
     def _panels(self) -> tuple[Floats, Floats, Floats]:
@@ -58,7 +62,7 @@ class _Chart:
 
     def first(self, count: int) -> Self:
         parts = self.points[:count], self.weights[:count], self.places[:count]
-        return type(self)(*parts, self.typical)
+        return type(self)(*parts, self.typical, self.is_exact)
 
     def sums(self, points: Floats, places: Floats) -> _Sums:
         sums, slopes, panels = np.zeros((len(points), 3)), np.zeros(places.shape), self._panels
@@ -129,7 +133,10 @@ def _start(points: Floats, weights: Floats, k: int, random: np.random.Generator)
     if 0 < pca.explained_variance_ratio_.sum() < 1 - 1e-12:
         # Rows that project on one place, as in a symmetric design, would never part.
         places += random.normal(scale=1e-3 * typical, size=places.shape)
-    return _Chart(points, weights, places, typical)
+        return _Chart(points, weights, places, typical)
+    # One far row can hold nearly all the variance, so the share alone does not show exactness.
+    lost = np.abs(pca.inverse_transform(places[:, : pca.n_components_]) - points).max()
+    return _Chart(points, weights, places, typical, bool(lost <= 1e-9 * typical))
 
 
 class SammonMapping(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]
@@ -207,10 +214,8 @@ class SammonMapping(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: igno
             everything.rows[used], axis=0, return_index=True, return_inverse=True
         )
         random = np.random.default_rng(self.random_state)
-        order, weights = (
-            random.permutation(len(first)),
-            np.bincount(copy_of, sample.row_weights[used]),
-        )
+        order = random.permutation(len(first))
+        weights = np.bincount(copy_of, sample.row_weights[used])
         rows, weights = np.flatnonzero(used)[first[order]], weights[order] / weights.mean()
         start = _start(everything.points[rows], weights, self.n_components, random)
         self.neighborhood_ = everything.subset(rows[: self.max_rows])
@@ -224,6 +229,8 @@ class SammonMapping(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: igno
         return self
 
     def _solve(self, chart: _Chart) -> tuple[_Chart, list[float]]:
+        if chart.is_exact:
+            return chart, [0.0]
         if len(chart.points) > _COARSEST:
             coarse, _ = self._solve(chart.first(len(chart.points) // 4))
             chart = replace(chart, places=coarse.place(chart.points, 1e-2))

@@ -18,9 +18,10 @@ _LATER_PAIRS_EFFORT = 0.25
 
 
 def _ranking(search: Search, sizes: range) -> None:
-    order = ranked(search.add_one(0))
-    for size in range(2, sizes[-1] + 1):
-        search.score(order[None, :size])
+    order = ranked(search.add_one(0))[: sizes[-1]]
+    search.nodes += len(order) - 1
+    for size, score in enumerate(search.criterion.growing(order)[1:, None], 2):
+        search.offer(order[None, :size], score)
 
 
 def _require_forward(search: Search, last: int, passes: int) -> None:

@@ -8,7 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 
 from minrisk.core.arrays import Data, Flags, Floats, Integers
 from minrisk.core.errors import InputError, listed, require_count
-from minrisk.core.inputs import require_fitted
+from minrisk.core.inputs import check_rows, require_fitted
 from minrisk.core.lazy import lazily
 from minrisk.core.scattered import Rows, Scattered, check_training
 from minrisk.core.sources import not_distributed
@@ -129,6 +129,8 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     @lazily
     def transform(self, X: Data) -> Data:
         """The chosen columns."""
+        if type(X) is np.ndarray and X.dtype.kind in "fiu":
+            return np.compress(self._get_support_mask(), check_rows(self, X), axis=1)
         return super().transform(X)
 
     def _sizes(self, count: int) -> range:
@@ -163,7 +165,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.scores_ = dict(zip(every, scores.tolist(), strict=True))
         self.n_features_, self.proven_, self.n_nodes_ = size, size in found.proven, found.nodes
         self.n_features_in_ = sample.shape[1]
-        self.support_ = np.isin(np.arange(self.n_features_in_), self.subsets_[size])
+        self.support_ = np.bincount(self.subsets_[size], minlength=self.n_features_in_) > 0
         return self
 
     def _get_support_mask(self) -> Flags:

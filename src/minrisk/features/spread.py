@@ -25,6 +25,7 @@ from minrisk.geometry.subspace import column_variances, reciprocal
 
 _RIDGE = 1e-9  # in within-class variances, as is the next
 _NULL = 1e-11
+_FEW_COLUMNS = 64  # whose whole scatter costs little more than its diagonal
 _SPIKE = 0.8001  # of a class's rows; just over four fifths, so that rounding never decides
 
 
@@ -49,9 +50,12 @@ class Entries(NamedTuple):
 
 
 class Spread:
-    """The classes that have rows. A missing cell counts as a random draw from its column."""
+    """The classes that have rows. A missing cell counts as a random draw from its column.
 
-    def __init__(self, sample: Rows, features: Features) -> None:
+    With `sparingly`, few entries off the diagonal will be asked for, so they are not all made.
+    """
+
+    def __init__(self, sample: Rows, features: Features, *, sparingly: bool = False) -> None:
         sample = sample.weighty()
         if not (present := sample.class_weights > 0).all():
             numbers, names = np.cumsum(present) - 1, sample.classes[present]
@@ -59,7 +63,8 @@ class Spread:
                 lambda part: replace(part, codes=numbers[part.codes], classes=names), classes=names
             )
         (n, d), classes = sample.shape, len(sample.classes)
-        if is_wide := d > max(n, 256) or classes * d * d > max(n * d, 2**24):
+        self.is_sparing = sparingly and d > _FEW_COLUMNS and isinstance(sample, Sample)
+        if is_wide := self.is_sparing or d > max(n, 256) or classes * d * d > max(n * d, 2**24):
             sample = sample.whole()
         self._original, self._in_block = sample, features.widths[features.owners] > 1
         moments = _by_class(sample, np.asarray, diagonal=is_wide)
@@ -76,13 +81,7 @@ class Spread:
         self.means = (moments.mean - moments.grand_mean) * self._unit
         self._variances, self._unseen = variances * self._unit**2, unseen * self._unit**2
         self._matrices: Floats | None = None
-        if is_wide:  # the rows of each class are the smaller statistic
-            sample = sample.whole()
-            codes = sample.codes
-            roots = np.sqrt(sample.row_weights / moments.weight[codes])[:, None]
-            deviations = (sample.X - moments.mean[codes]) * self._unit * roots
-            self._deviations = [as_floats(deviations[codes == k].T) for k in range(classes)]
-        else:
+        if not is_wide:
             self._matrices = moments.scatter / weight[:, None] * np.outer(self._unit, self._unit)
         rows = moments.weight * copies_per_weight(moments.weight, sample.count)
         self._sample, self._moments, self._rows = sample, moments, rows
@@ -109,12 +108,27 @@ class Spread:
         ranks = (spectra > _NULL * d).sum(axis=1)
         return ranks[:-2] < ranks[-1], bool(ranks[-2] < ranks[-1]), bool(ranks.min() < d)
 
+    def _deviations(self, columns: Integers | slice) -> list[Floats]:
+        """Each class's rows as (columns, rows), scaled so that their products are covariances."""
+        sample, moments = self._sample.whole(), self._moments
+        roots = np.sqrt(sample.row_weights / moments.weight[sample.codes])
+        z = sample.X[:, columns] - moments.mean[:, columns][sample.codes]
+        z *= self._unit[columns]
+        z *= roots[:, None]
+        return [as_floats(z[sample.codes == k].T) for k in range(len(self.priors))]
+
+    @cached_property
+    def _all_deviations(self) -> list[Floats]:
+        return self._deviations(slice(None))
+
     def block(self, rows: Integers, columns: Integers) -> Entries:
         """Every pair of one of the rows (a,) and one of the columns (b,)."""
-        if self._matrices is None:
-            own = np.array([z[rows] @ z[columns].T for z in self._deviations])
-        else:
+        if self._matrices is not None:
             own = self._matrices[:, rows[:, None], columns]
+        elif self.is_sparing and rows is columns:
+            own = np.array([z @ z.T for z in self._deviations(rows)])
+        else:
+            own = np.array([z[rows] @ z[columns].T for z in self._all_deviations])
         return self._repaired(own, rows[:, None], columns[None])
 
     def diagonal(self, columns: Integers) -> Entries:

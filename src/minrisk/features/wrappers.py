@@ -12,15 +12,13 @@ from minrisk.core.arrays import Floats, Integers, as_floats
 from minrisk.core.folds import Split
 from minrisk.core.inputs import Sample
 from minrisk.core.progress import reporting_to
-from minrisk.decision.bayes import posteriors
-from minrisk.evaluation.foreign import own_priors, scored
+from minrisk.decision.bayes import leaders, posteriors
+from minrisk.evaluation.foreign import is_ours, own_priors, scored
 from minrisk.evaluation.held_out import held_out_each
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.evaluation.scores import HeldOut
-from minrisk.evaluation.shortcuts import is_ours
 from minrisk.features.criterion import Criterion, Features, in_batches
 from minrisk.features.folded import shortcut_for
-from minrisk.kernels.posteriors import most_probable
 
 
 class Judge:
@@ -103,8 +101,8 @@ class HeldOutLoss(Criterion):
         joint, is_exact = self._shortcut.joint(self.features.columns(subsets))
         zeros, losses = np.zeros(len(sample.classes)), np.full(len(subsets), np.nan)
         if judge.policy is None:
-            chosen, weights = np.empty(joint.shape[:2], np.int64), sample.row_weights[rows]
-            most_probable(joint.reshape(-1, len(zeros)), zeros, chosen.ravel())
+            chosen = leaders(joint.reshape(-1, len(zeros))).reshape(joint.shape[:2])
+            weights = sample.row_weights[rows]
             errors = weights @ (chosen != sample.codes[rows, None]) / weights.sum()
             return np.where(is_exact, errors, losses)
         priors = own_priors(judge.classifier, sample.classes, sample.codes)

@@ -6,8 +6,7 @@ from numbers import Real
 from scipy.optimize import minimize_scalar
 from scipy.stats import binom
 
-from minrisk.core.errors import InputError
-from minrisk.theory.model import require_count
+from minrisk.core.errors import InputError, require_count
 
 
 def neighbor_error_bounds(
@@ -33,7 +32,7 @@ def neighbor_error_bounds(
     [0.1, 0.1316]
     """
     require_count("n_classes", n_classes, 2)
-    require_count("k", k, 1)
+    require_count("k", k)
     chance = 1 - 1 / n_classes
     if not isinstance(bayes_error, Real) or not 0 <= bayes_error <= chance + 1e-12:
         raise InputError(
@@ -66,6 +65,6 @@ def separable_fraction(n: int, d: int) -> float:
     >>> round(separable_fraction(4, 2), 6), separable_fraction(22, 10)
     (0.875, 0.5)
     """
-    require_count("n", n, 1)
+    require_count("n", n)
     require_count("d", d, 0)
     return 0.5 if n == 2 * (d + 1) else float(binom.cdf(d, n - 1, 0.5))

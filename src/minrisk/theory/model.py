@@ -1,13 +1,12 @@
 """A model is a known or fitted `BayesClassifier`: priors, and a density for each class."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.core.arrays import Floats, Integers, Labels, log
-from minrisk.core.errors import InputError, listed
+from minrisk.core.errors import InputError, listed, require_count
 from minrisk.core.inputs import require_fitted
 from minrisk.core.labels import places_of
 from minrisk.decision.bayes import posteriors
@@ -24,11 +23,6 @@ def require_model(classifier: BayesClassifier) -> None:
     require_fitted(classifier)
     if (unseen := (classifier.density_.class_weights_ == 0) & (classifier.priors_ > 0)).any():
         raise InputError(f"The class {listed(classifier.classes_[unseen])} has no rows yet.")
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}.")
 
 
 def costs_of(classifier: BayesClassifier, loss: Loss | None) -> LossTable:
@@ -84,7 +78,7 @@ def sample(
     ((3, 1), array([1, 1, 1]))
     """
     require_model(classifier)
-    require_count("n_samples", n_samples, 1)
+    require_count("n_samples", n_samples)
     random = np.random.default_rng(random_state)
     codes = random.choice(len(classifier.classes_), n_samples, p=classifier.priors_)
     return draw(classifier, codes, random), classifier.classes_[codes]

@@ -7,11 +7,12 @@ from scipy.special import ndtr
 
 from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.core.arrays import Floats, Integers
+from minrisk.core.errors import require_count
 from minrisk.decision.policy import Loss
 from minrisk.theory.boundaries import hyperplane_of
 from minrisk.theory.crossings import Line
 from minrisk.theory.grid import Choice, Grid, least_risk
-from minrisk.theory.model import conditional_risks, costs_of, require_count, sample
+from minrisk.theory.model import conditional_risks, costs_of, sample
 from minrisk.theory.normals import deviations_along, diagonalise, normals_of, share_covariance
 from minrisk.theory.rules import as_choice, require_same_columns
 
