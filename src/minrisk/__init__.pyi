@@ -20,9 +20,12 @@ from .classifiers.parzen import ParzenClassifier as ParzenClassifier
 from .classifiers.prototypes import condense as condense
 from .classifiers.prototypes import edit as edit
 from .clustering.agglomerative import Agglomerative as Agglomerative
+from .clustering.dendrogram import cut as cut
+from .clustering.dendrogram import largest_jump as largest_jump
 from .clustering.kmeans import KMeans as KMeans
 from .clustering.linkage import linkage as linkage
 from .clustering.silhouette import silhouette as silhouette
+from .clustering.silhouette import silhouette_samples as silhouette_samples
 from .clustering.validity import count_clusters as count_clusters
 from .core.errors import InputError as InputError
 from .core.moments import Moments as Moments
