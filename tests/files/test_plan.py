@@ -20,6 +20,7 @@ LATE = [
         "",
         ",,,,",
     ),
+    *("1,1.5,007,3.5,a", '1,1.5,"007",3.5,a', "1,1.5, 007,3.5,a", "1,01.5,2,3.5,007"),
     *("1,1.5,2,3.5", "1,1.5,2,3.5,a,b", '1,1.5,2,3.5,"a\nb"', '1,1.5,2,3.5,5" a', '1,1.5,2,3.5,""'),
     *("1,<0.05,2,3.5,a", "1,oops,2,3.5,a", "Mean,1.5,2,3.5,", "4,1.5,2,3.5,Total", "# a remark"),
 ]
@@ -74,6 +75,17 @@ def test_a_late_surprise_is_read_alike_or_declined(dialect):
             assert table is None or outcome(table) == generally(text), row
 
 
+@pytest.mark.parametrize("column", [0, 2, 3])
+@pytest.mark.parametrize("at", [0, 50, 99])
+def test_a_code_stays_a_code_wherever_it_is(column, at, monkeypatch):
+    monkeypatch.setattr(plan, "_SCANNED_BYTES", 3)
+    rows = [[str(i), f"{i:04} 09:05", str(i % 5), "100"] for i in range(100)]
+    rows[at][column] = "007"
+    text = "a,b,c,d\n" + "".join(",".join(row) + "\n" for row in rows)
+    assert quickly(text).typed()[at, column] == "007"
+    assert outcome(quickly(text)) == generally(text)
+
+
 def test_a_late_thousands_point_is_not_a_decimal_mark():
     text = DIALECTS["european"](HEADER + "".join(ROWS)) + "1;1.234;2;3,5;a\r\n"
     assert quickly(text) is None
@@ -84,3 +96,4 @@ def test_a_plan_parses_any_batch_of_rows():
     found = formats.find_plan(Source("t", (HEADER + "".join(ROWS)).encode()), Reading())
     batch = found.parse(Source("t", "".join(ROWS[98:]).encode()))
     assert batch.typed().rows() == [(98, 0.5, 13, 2.25, "a"), (99, 1.5, 14, 0.25, "b")]
+    assert found.parse(Source("t", b"007,1.5,2,3.5,a\n")).typed()[0, "id"] == "007"

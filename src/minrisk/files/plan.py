@@ -14,7 +14,9 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from minrisk.core.blocks import map_blocks
 from minrisk.files.cells import (
     BELOW_LIMIT,
     MISSING_NUMBER,
@@ -27,10 +29,11 @@ from minrisk.files.cells import (
 from minrisk.files.layout import may_be_footer
 from minrisk.files.reading import MOST_CELL_BYTES, Reading
 from minrisk.files.source import Source
-from minrisk.files.table import LABEL_NAMES, Table
+from minrisk.files.table import Table
 
 HEAD_BYTES, HEAD_LINES = 1 << 16, 200
 _WORDS = r"^[A-Za-z][A-Za-z0-9_.+-]{0,99}$"
+_SCANNED_BYTES = 1 << 18  # at a time, which stay in the cache
 
 
 def head_of(source: Source) -> bytes | None:
@@ -38,6 +41,28 @@ def head_of(source: Source) -> bytes | None:
     lines = re.compile(rb"(?:[^\n]*+\n){%d}" % HEAD_LINES).match(source.data)
     end = source.data.find(b"\n", max(HEAD_BYTES, lines.end())) + 1 if lines else 0
     return source.data[:end] if 0 < 4 * end < len(source.data) else None
+
+
+def _after(rows: Source, lines: int) -> int:
+    start = 0
+    for _ in range(lines):
+        start = rows.data.find(b"\n", start) + 1
+    return start
+
+
+def _count_codes(text: NDArray[np.uint8], marks: bytes) -> int:
+    """How often a 0 and another digit stand at the start, or after one of the marks."""
+    is_mark = np.isin(np.arange(256), list(marks))
+
+    def count(span: slice) -> int:
+        block = text[span.start : span.stop + 2]
+        is_other = block - np.uint8(ord("0")) > 9
+        is_run = (block[1:-1] == ord("0")) & (is_other[:-2] > is_other[2:])
+        is_run &= block[:-2] != ord(".")
+        return int(is_mark[block[:-2][is_run]].sum())
+
+    at_start = bool(re.fullmatch(rb"0[0-9]", text[:2].tobytes()))
+    return at_start + sum(map_blocks(count, len(text), _SCANNED_BYTES))
 
 
 @dataclass(frozen=True)
@@ -56,13 +81,10 @@ class Plan:
     @classmethod
     def of(cls, head: Table, reading: Reading) -> Self:
         types, markers = [], Counter[str]()
-        ends = head.names[0], head.names[-1]
-        for (name, column), text in zip(head.columns.items(), head.cells, strict=True):
+        for column, text in zip(head.columns.values(), head.cells, strict=True):
             values = column.values
-            # Whole numbers at either end are often labels or codes, and a later one may be 007.
-            is_code = values.dtype == pl.Int64 and (name in ends or name.lower() in LABEL_NAMES)
             is_plain = values.dtype.is_numeric() and values.count() and not column.lows
-            types.append(values.dtype if is_plain and not is_code else pl.String())
+            types.append(values.dtype if is_plain else pl.String())
             if is_plain and values.null_count() > text.null_count():
                 markers.update(text.filter(values.is_null()).drop_nulls())
         return cls(head, reading, types, max(markers, key=markers.__getitem__, default=None))
@@ -81,9 +103,13 @@ class Plan:
         except pl.exceptions.PolarsError:
             return None
         texts = [column for column in frame if column.dtype == pl.String]
+        start = _after(rows, skip)
+        if pl.Int64 in self.types and self._may_hide_codes(texts, rows, start):
+            types = [pl.String() if dtype == pl.Int64 else dtype for dtype in self.types]
+            return replace(self, types=types).parse(rows, skip)
         columns = {c.name: self._as_in_head(c) for c in frame}
         others = [text for text in texts if columns[text.name] is None]
-        if frame.is_empty() or not self._is_regular(frame, others, rows, skip):
+        if frame.is_empty() or not self._is_regular(frame, others, rows, start):
             return None
         retyped = pl.DataFrame([tidied(text.str.normalize("NFC")) for text in others])
         cells = {text.name: text for text in (*texts, *retyped)}
@@ -102,6 +128,13 @@ class Plan:
         return replace(
             self.head, columns={n: c for n, c in columns.items() if c}, spelled=spelled, lines=lines
         )
+
+    def _may_hide_codes(self, texts: list[pl.Series], rows: Source, start: int) -> bool:
+        """Whether the rows have more words such as 007 than the texts do: Polars reads it as 7."""
+        marks = self.head.dialect.separator + '\n"\t '
+        found = _count_codes(np.frombuffer(rows.data, np.uint8, offset=start), marks.encode())
+        code = f"(^|[{pl.escape_regex(marks)}])0[0-9]"
+        return found > 0 and found > sum(text.str.count_matches(code).sum() for text in texts)
 
     def _as_in_head(self, cells: pl.Series) -> Column | None:
         """The column, if it plainly is what it was in the head: numbers, or tidy words."""
@@ -142,13 +175,10 @@ class Plan:
         return frame
 
     def _is_regular(
-        self, frame: pl.DataFrame, texts: list[pl.Series], rows: Source, skip: int
+        self, frame: pl.DataFrame, texts: list[pl.Series], rows: Source, start: int
     ) -> bool:
         """Whether there is nothing that Polars passes over in silence."""
         dialect, data = self.head.dialect, rows.data
-        start = 0
-        for _ in range(skip):
-            start = data.find(b"\n", start) + 1
         if dialect.decimal == "," and data.find(b".", start) >= 0:  # it may mark thousands
             return False
         for _, text in stacked(pl.DataFrame(texts)):

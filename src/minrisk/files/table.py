@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from minrisk.core.errors import InputError, listed
 from minrisk.files.account import Account, Skipped
-from minrisk.files.cells import Column, is_zero_padded
+from minrisk.files.cells import Column
 from minrisk.files.dialect import Dialect
 
 LABEL_NAMES = ("class", "label")
@@ -91,12 +91,8 @@ class Table:
     def unchanged(self) -> pl.DataFrame:
         """For a file that has types: numbers as numbers, and every other cell as it was typed."""
         values = {name: column.values for name, column in self.columns.items()}
-        doubtful = [n for n, c in self.columns.items() if c.lows or not c.values.dtype.is_float()]
-        for name, text in zip(doubtful, self.spelled(doubtful), strict=True):
-            is_whole = values[name].dtype.is_integer() and text.dtype == pl.String
-            if not is_whole or is_zero_padded(text).any():
-                values[name] = text
-        return pl.DataFrame(values)
+        others = [n for n, c in self.columns.items() if c.lows or not c.values.dtype.is_numeric()]
+        return pl.DataFrame(values | dict(zip(others, self.spelled(others), strict=True)))
 
     def renamed(self, names: Sequence[str]) -> Self:
         old = dict(zip(names, self.columns, strict=True))
