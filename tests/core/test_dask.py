@@ -16,14 +16,14 @@ from minrisk.core.sources import Part, Source, as_source
 from minrisk.densities.normal_components import NormalComponents
 
 distributed = pytest.importorskip("distributed")
-da, dd, pd = map(pytest.importorskip, ["dask.array", "dask.dataframe", "pandas"])
+dask, da, dd, pd = map(pytest.importorskip, ["dask", "dask.array", "dask.dataframe", "pandas"])
 from minrisk.core.dask_source import connect, on_cluster  # noqa: E402
 
 N = 24_000  # enough that k-means and mixtures start on a sample
 CHUNKS = 0, 1, 3000, 0, 8000, 12_999
 _random = np.random.default_rng(0)
 y = np.append(_random.integers(1, 3, 3001), _random.integers(3, size=N - 3001))
-X = np.abs(_random.normal(size=(N, 4)) + 2 * y[:, None] + [0, 1, 2, 5]).round(3)
+X = np.abs(_random.normal(size=(N, 4)) + 2 * y[:, None] + [0, 1, 2, 5]).round(3) + 0.5
 QUERIES, NAMES = X[::400] + 0.01, list("abcd")
 
 
@@ -168,13 +168,13 @@ def _never(block):
 @pytest.mark.parametrize("as_frame", [False, True])
 def test_what_cannot_be_distributed_says_so_and_reads_nothing(use, as_frame):
     unread = da.from_array(X, (6000, 4)).map_blocks(_never, meta=X[:0])
-    with pytest.raises(mr.InputError, match="cannot be distributed"):
+    with dask.config.set(scheduler="sync"), pytest.raises(mr.InputError, match="cannot be distri"):
         use(dd.from_dask_array(unread, NAMES) if as_frame else unread, da.from_array(y, 6000))
 
 
 def test_options_that_need_the_rows_say_so(rows):
     for estimator in mr.ParzenClassifier(), mr.KNearestNeighbors("auto"), mr.FeatureSelector():
-        with pytest.raises(mr.InputError, match="cannot be distributed.*as a number"):
+        with pytest.raises(mr.InputError, match=r"cannot be distributed.*as a number"):
             estimator.fit(*rows)
     with pytest.raises(mr.InputError, match="10 labels or weights for 24000 rows"):
         as_source(rows[0], y[:10])

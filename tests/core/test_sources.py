@@ -97,7 +97,7 @@ def test_feature_criteria(criterion):
 def test_neighbours_that_tie_across_partitions(options):
     X, y, _ = classes()
     X, rule = X.round(), mr.KNearestNeighbors(4, **options)
-    fitted, queries = clone(rule).fit(Cut(X, y), None), X[::9] + [0, 0.5, 0]
+    fitted, queries = clone(rule).fit(Cut(X, y), None), np.add(X[::9], [0, 0.5, 0])
     close(fitted.predict_proba(queries), rule.fit(X, y).predict_proba(queries))
     close(fitted.kneighbors(queries), rule.kneighbors(queries))
 

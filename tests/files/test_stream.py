@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 
 import polars as pl
 import pytest
@@ -47,9 +48,8 @@ def assert_alike(path, **options):
     try:
         whole = open_table(path, **options)
     except InputError as error:
-        with pytest.raises(InputError) as streamed:
+        with pytest.raises(InputError, match=f"^{re.escape(str(error))}$"):
             in_batches(path, **options)
-        assert str(streamed.value) == str(error)
         return
     stream, tables = in_batches(path, **options)
     assert pl.concat(table.cells for table in tables).equals(whole.cells)
