@@ -85,8 +85,9 @@ def choose(
     """The best average of up to `team_size` calibrated candidates, unless another should win.
 
     A candidate whose cost is lower by two standard errors takes its place. So does the first
-    formula whose cost is no more than `tolerance` standard errors higher; or, with
-    `best_formula`, the cheapest formula if its cost is.
+    formula that ties with it: its cost is higher by no more than `tolerance` standard errors, or
+    by two if its squared risk error is within one. With `best_formula`, the cheapest formula then
+    wins instead.
     """
     own = [each.assess(policy) for each in scores]
     if len(scores) == 1:
@@ -111,23 +112,24 @@ def choose(
     tables = []
     for team in teams:
         each = own[team[0]] if len(team) == 1 else averaged(scores, team).assess(policy)
-        tables.append(
-            [np.bincount(bundles, weights * v, count) for v in (each.errors, each.losses)]
-        )
-    errors, costs = np.transpose(tables, (1, 0, 2))
+        figures = weights * each.errors, weights * each.losses, (risk_errors(each) ** 2).sum(axis=1)
+        tables.append([np.bincount(bundles, values, count) for values in figures])
+    errors, costs, squares = np.transpose(tables, (1, 0, 2))
 
-    def excess(rivals: Integers, holders: Integers, standard_errors: float) -> Floats:
-        gaps = costs[rivals] - costs[holders]
+    def lag(table: Floats, rivals: Integers | int, holders: Integers) -> Floats:
+        """How far a rival is behind in each resample, in standard errors."""
+        gaps = table[rivals] - table[holders]
         spread = np.sqrt((drawn * gaps**2).sum(axis=1))
-        return as_floats(((drawn * gaps).sum(axis=1) - standard_errors * spread).round(9))
+        return as_floats(((drawn * gaps).sum(axis=1) / (spread + 1e-9)).round(6))
 
     picks = np.array([teams.index(team) for team in best_teams])
     totals = (drawn @ costs[: len(own)].T).round(9)
     cheapest = totals.argmin(axis=1)
-    picks = np.where(excess(cheapest, picks, -2) < 0, cheapest, picks)
+    picks = np.where(lag(costs, cheapest, picks) < -2, cheapest, picks)
     best = picks
     for formula in np.flatnonzero(is_formula)[::-1]:
-        picks = np.where(excess(0 * best + formula, best, tolerance) <= 0, formula, picks)
+        allowed = np.where(lag(squares, formula, best) <= 1, max(2, tolerance), tolerance)
+        picks = np.where(lag(costs, formula, best) <= allowed, formula, picks)
     standings = np.where(is_formula, totals, np.inf)
     if best_formula:
         picks = np.where(np.isin(picks, np.flatnonzero(is_formula)), standings.argmin(1), picks)
