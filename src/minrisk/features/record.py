@@ -93,6 +93,14 @@ class Search:
             self.score(extended(self.subsets[size], others[pairs]))
         self.proven |= {2} if not size else set()
 
+    def exchange_one(self, size: int) -> bool:
+        """Try the best subset of a size with each member replaced by each other feature."""
+        subset, others = self.subsets[size], self.others(size)
+        rests = (np.delete(subset, place) for place in range(size))
+        subsets = np.vstack([extended(rest, others[:, None]) for rest in rests])
+        self.nodes += len(subsets)
+        return self.offer(subsets, self.criterion.scores(subsets))
+
     def drop_one(self, size: int) -> bool:
         """Try the best subset of a size without each member; the last of equals goes."""
         subset = self.subsets[size]

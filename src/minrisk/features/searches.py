@@ -8,13 +8,15 @@ import numpy as np
 from minrisk.core.errors import InputError, require_choice, require_positive
 from minrisk.features.criterion import Criterion
 from minrisk.features.record import Search, combinations, ranked
-from minrisk.features.tree import prove
+from minrisk.features.tree import FEW_SUBSETS, dive, prove
 
 # Efforts are seconds of work, as a criterion estimates them from sizes; no clock is read.
 _MOST_EFFORT = 600.0
 _PROOF_EFFORT = 60.0
 _FIRST_PAIR_EFFORT = 2.0
-_LATER_PAIRS_EFFORT = 0.25
+_DIVE_EFFORT = 0.1
+_BEAM = 2**16
+_EXTRA_EFFORT = 0.25  # for all the later pairs of a floating search, and as much for exchanges
 
 
 def _ranking(search: Search, sizes: range) -> None:
@@ -49,29 +51,42 @@ def _backward(search: Search, sizes: range) -> None:
 def _floating(search: Search, sizes: range) -> None:
     """Add the best feature, then drop features while that improves on the smaller subsets.
 
-    Where it is cheap, a step also tries adding two, which finds features that are useless alone.
-    The search runs two sizes past the last, to be able to float back to it.
+    Where it is cheap, a step also tries adding two, which finds features that are useless alone,
+    and exchanging one, and a backward search sets the scores to beat. The search runs two sizes
+    past the last, to be able to float back to it.
     """
-    d, size, spare = len(search.criterion), 0, _LATER_PAIRS_EFFORT
+    d, size, effort = len(search.criterion), 0, search.criterion.effort
     _require_forward(search, last := min(d, sizes[-1] + 2) if sizes[-1] > 1 else 1, 2)
-    tried: set[tuple[int, bytes]] = set()
+    if search.criterion.is_monotone and math.comb(d, min(sizes[-1], d // 2)) > FEW_SUBSETS:
+        dive(search, max(3, sizes[0]), _BEAM, _DIVE_EFFORT)
+    tried: set[tuple[str, bytes]] = set()
+    spare = {"first pair": _FIRST_PAIR_EFFORT, "pair": _EXTRA_EFFORT, "exchange": _EXTRA_EFFORT}
 
-    def is_new(count: int, size: int) -> bool:
-        if is_new := (step := (count, search.subsets[size].tobytes())) not in tried:
-            tried.add(step)
-        return is_new
+    def may(step: str, size: int, work: float = 0.0) -> bool:
+        """Whether the step is new for that subset, and within what is left for its kind."""
+        if (key := (step, search.subsets[size].tobytes())) in tried or work > spare.get(step, 0):
+            return False
+        tried.add(key)
+        spare[step] = spare.get(step, 0) - work
+        return True
+
+    def is_bettered_by_exchange(size: int) -> bool:
+        work = size * (d - size) * effort(size)
+        is_open = size < d and size not in search.proven
+        return is_open and may("exchange", size, work) and search.exchange_one(size)
 
     while size < last:
-        if is_new(1, size):
+        if may("add", size):
             search.add_one(size)
-        if size and is_new(2, size - 1):
-            effort = math.comb(d - size + 1, 2) * search.criterion.effort(size + 1)
-            if effort <= (_FIRST_PAIR_EFFORT if size == 1 else spare):
-                search.add_two(size - 1)
-                spare -= effort * (size > 1)
+        work = math.comb(d - size + 1, 2) * effort(size + 1)
+        if size and may("first pair" if size == 1 else "pair", size - 1, work):
+            search.add_two(size - 1)
         size += 1
-        while size > 2 and search.drop_one(size):
-            size -= 1
+        while size > 2:
+            if search.drop_one(size):
+                size -= 1
+            elif not is_bettered_by_exchange(size):
+                break
 
 
 def _exhaustive(search: Search, sizes: range) -> None:

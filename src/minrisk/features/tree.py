@@ -19,7 +19,7 @@ from minrisk.features.record import Search
 _ROUND = 2**23  # k^2 times the nodes of k features that are expanded under one bound
 _PARTS = 4  # of a round, for the threads
 _BEAM = 2**18  # likewise, for the nodes of the first dive
-_FEW_SUBSETS = 10**6  # among which a dive costs more than it saves
+FEW_SUBSETS = 10**6  # among which a dive costs more than it saves
 
 Nodes = tuple[Integers, Floats]
 """Subsets (m, k) and their scores."""
@@ -43,26 +43,34 @@ def _children(
     return children
 
 
-def _dive(search: Search, size: int) -> None:
-    """A backward search that follows many subsets at once, since a good first bound cuts most."""
-    nodes = np.arange(len(search.criterion))[None]
-    for k in range(len(search.criterion), size, -1):
-        scores = search.criterion.dropping(nodes).ravel()
-        best = np.argsort(-scores, kind="stable")[: 1 + _BEAM // k**2]
+def dive(search: Search, size: int, beam: int, budget: float) -> float:
+    """A backward search that follows beam / k^2 subsets of k features, if the budget allows.
+
+    Returns the effort spent.
+    """
+    criterion, d = search.criterion, len(search.criterion)
+    if criterion.effort_of_dropping(d) > budget:
+        return 0.0
+    effort = sum(criterion.effort_of_dropping(k) * (1 + beam // k**2) for k in range(size, d + 1))
+    if effort > budget:
+        return 0.0
+    nodes = np.arange(d)[None]
+    for k in range(d, size, -1):
+        scores = criterion.dropping(nodes).ravel()
+        best = np.argsort(-scores, kind="stable")[: 1 + beam // k**2]
         parents, places = np.divmod(best, k)
         nodes = nodes[parents][np.arange(k) != places[:, None]].reshape(-1, k - 1)
+        search.nodes += len(scores)
         search.offer(nodes, scores[best])
         nodes = np.unique(nodes, axis=0)
+    return effort
 
 
 def prove(search: Search, size: int, budget: float) -> float:
     """Find the best subset of a size, or stop at the budget. Returns the effort spent."""
     criterion, d = search.criterion, len(search.criterion)
-    spent = sum(criterion.effort_of_dropping(k) * (1 + _BEAM // k**2) for k in range(size, d + 1))
-    if spent < budget / 4 and math.comb(d, size) > _FEW_SUBSETS:
-        _dive(search, size)
-    else:
-        spent = 0.0
+    # A good first bound cuts most of the tree.
+    spent = dive(search, size, _BEAM, budget / 4) if math.comb(d, size) > FEW_SUBSETS else 0.0
     waiting: dict[tuple[int, int], list[Nodes]] = defaultdict(list)
     waiting[d, 0].append((np.arange(d)[None], np.full(1, np.inf)))
     counts = defaultdict(int, {(d, 0): 1})

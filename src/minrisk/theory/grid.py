@@ -19,6 +19,7 @@ Choice: TypeAlias = Callable[[Floats], Integers]
 """From rows (n, d) to the number of each one's action."""
 
 _POINTS = 2000  # drawn from each class; a normal one is cheap, and gets ten times as many
+_MOST_CELLS = 10**7  # every class is evaluated at the points of all, so many classes get fewer
 _TAIL = np.geomspace(1e-4, 1e3, 200)  # beyond a class's points, in multiples of their range
 _MOST_CUTS = 500  # with more, regions narrower than a cell are likely to have been missed
 _MOST_COUNTS = 10**5
@@ -50,11 +51,13 @@ class Grid:
     def of(cls, classifier: BayesClassifier) -> Self:
         shape, present = normals_of(classifier), np.flatnonzero(classifier.priors_)
         line = Line.of(shape) if shape is not None and shape.rank else None
+        most = max(_POINTS // 10, _MOST_CELLS // len(classifier.priors_) ** 2)
         if line is not None:
-            steps = np.outer(line.deviations, np.linspace(-8, 8, 10 * _POINTS))
+            steps = np.outer(line.deviations, np.linspace(-8, 8, min(10 * _POINTS, most)))
             bodies = line.origin + (line.means[:, None] + steps)[present]
         else:
-            rows = draw(classifier, np.repeat(present, _POINTS), np.random.default_rng(0))
+            codes = np.repeat(present, min(_POINTS, most))
+            rows = draw(classifier, codes, np.random.default_rng(0))
             bodies = rows.reshape(len(present), -1)
         low, high = bodies.min(axis=1, keepdims=True), bodies.max(axis=1, keepdims=True)
         if line is None and (bodies == bodies.round()).all() and np.ptp(bodies) < _MOST_COUNTS:
