@@ -64,6 +64,13 @@ def on_scores(ours, peer=None, **limits):
     return Job(ours, peer, prepare=prepare, **limits)
 
 
+def on_assessment(ours, peer=None):
+    """Functions of decisions that are made beforehand, and of the true classes."""
+    return Job(
+        ours, peer, prepare=lambda X, y: ((a := mr.held_out(OURS, X, y, 2).assess()), a.codes)
+    )
+
+
 def fitted(X, y):
     """The rows with their labels, and each side's rule."""
     return (X, y), (mr.LinearDiscriminant().fit(X, y), THEIRS.fit(np.nan_to_num(X), y))
@@ -90,11 +97,6 @@ def peer_feature_curve(X, y):
 
 def as_table(X, y):
     return pl.DataFrame(X).with_columns(label=pl.Series(y)), "label"
-
-
-def first(scores):
-    """Whether each row is of the first class, and its posterior of that."""
-    return scores.codes == 0, scores.posteriors[:, 0]
 
 
 SMALL = {"most_cells": 300_000, "most_classes": 30}
@@ -180,12 +182,14 @@ JOBS = {
         lambda a, _: a.by_class(),
         lambda a, _: metrics.recall_score(a.codes, a.chosen, average=None),
     ),
-    "Assessment.table": on_scores(
-        lambda a, _: a.assess().table(), lambda a, _: metrics.confusion_matrix(a.codes, a.chosen)
+    "HeldOut.assess": on_scores(lambda a, _: a.assess().estimates),
+    "Assessment.table": on_assessment(
+        lambda a, _: a.table(), lambda a, y: metrics.confusion_matrix(y, a.decision.chosen)
     ),
-    "Assessment.roc_curve": on_scores(
-        lambda a, _: a.assess().roc_curve(a.classes[0]), lambda a, _: metrics.roc_curve(*first(a))
+    "Assessment.roc_curve": on_assessment(
+        lambda a, _: a.roc_curve(a.decision.classes[0]),
+        lambda a, y: metrics.roc_curve(y == 0, a.decision.posteriors[:, 0]),
     ),
-    "Assessment.error_reject_curve": on_scores(lambda a, _: a.assess().error_reject_curve()),
-    "Assessment.cost_curve": on_scores(lambda a, _: a.assess().cost_curve(a.classes[0])),
+    "Assessment.error_reject_curve": on_assessment(lambda a, _: a.error_reject_curve()),
+    "Assessment.cost_curve": on_assessment(lambda a, _: a.cost_curve(a.decision.classes[0])),
 }

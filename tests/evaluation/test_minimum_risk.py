@@ -172,6 +172,12 @@ def test_otherwise_names_an_action_up_to_case():
     assert rule.decide([[np.nan]]).action.tolist() == ["scrap"]
 
 
+@pytest.mark.parametrize("cv", [np.int64(5), 0.3])
+def test_copies_are_left_out_together_under_any_kind_of_number(cv):
+    X, y = (np.repeat(part, 3, axis=0) for part in two_classes(200, apart=0))
+    assert mr.MinimumRisk(mr.KNearestNeighbors(1), cv=cv).fit(X, y).held_out_.error > 0.35
+
+
 def test_unseen_digits_are_unknown():
     (X, y), (queries, truth) = real("optdigits-train"), real("optdigits-test")
     rule = mr.MinimumRisk(mr.LinearDiscriminant(), mr.Policy(unknown=0.02)).fit(X[y < 7], y[y < 7])

@@ -13,7 +13,7 @@ from minrisk.core.errors import InputError
 from minrisk.core.inputs import Sample, check_sample, require_labels
 from minrisk.decision.bayes import posteriors
 from minrisk.decision.calibration import Calibration
-from minrisk.evaluation.foreign import fit_clone, own_priors, scored
+from minrisk.evaluation.foreign import fit_clone, is_ours, own_priors, scored
 
 
 class Average(Classifier):
@@ -92,7 +92,7 @@ def moved(log_posteriors: Floats, assumed: Floats, priors: Floats) -> Floats:
 
 def fitted_to(classifier: Any, sample: Sample) -> Any:
     """A copy of any classifier, fitted to checked rows."""
-    if not isinstance(classifier, Classifier):
+    if not is_ours(classifier):
         return fit_clone(classifier, sample.X, sample.classes[sample.codes], sample.groups)
     fitted = clone(classifier)
     fitted.n_features_in_ = sample.X.shape[1]

@@ -33,6 +33,13 @@ def compare(first: HeldOut | Assessment, second: HeldOut | Assessment) -> Compar
     The test flips the sign of each row's or group's difference, which for plain errors is
     McNemar's exact test.
 
+    Parameters
+    ----------
+    first, second : HeldOut or Assessment
+        Of the same rows, with the same groups.
+
+    Examples
+    --------
     >>> from minrisk import KNearestNeighbors, LinearDiscriminant, held_out
     >>> X, y = np.arange(-30.0, 30)[:, None], [0] * 20 + [1] * 20 + [0] * 20
     >>> result = compare(held_out(KNearestNeighbors(), X, y), held_out(LinearDiscriminant(), X, y))
@@ -43,6 +50,8 @@ def compare(first: HeldOut | Assessment, second: HeldOut | Assessment) -> Compar
         np.array_equal(first.codes, second.codes) and np.array_equal(first.units, second.units)
     ):
         raise InputError("The two must be scored on the same rows, with the same groups.")
+    if type(first) is not type(second):
+        raise InputError("Compare two results of held_out, or two assessments, not one of each.")
     a, b = (as_floats(s.is_wrong) if isinstance(s, HeldOut) else s.losses for s in (first, second))
     span, weights = float(np.ptp([a, b])) or 1.0, first.weights
     return Comparison(

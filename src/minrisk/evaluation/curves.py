@@ -12,6 +12,7 @@ from minrisk.core.folds import Split, make_splits
 from minrisk.core.inputs import as_matrix
 from minrisk.core.labels import encode, encode_groups
 from minrisk.core.moments import Moments
+from minrisk.core.sources import require_in_memory
 from minrisk.evaluation.assessment import frame
 from minrisk.evaluation.estimates import resubstitution_error
 from minrisk.evaluation.foreign import rows_of
@@ -39,11 +40,21 @@ def learning_curve(
     Each fold's training rows are cut down in the class shares, by whole groups, and each size
     holds the smaller ones.
 
+    Parameters
+    ----------
+    estimator, X, y, cv, groups, random_state
+        As for `held_out`.
+    sizes : list of int, optional
+        Numbers of training rows; by default about 8, up to all that a fold has.
+
+    Examples
+    --------
     >>> from minrisk import LinearDiscriminant
     >>> X, y = np.arange(40.0)[:, None] + np.repeat([[0], [99]], 20, 0), [0] * 20 + [1] * 20
     >>> learning_curve(LinearDiscriminant(), X, y, [8, 32]).select("rows", "error").rows()
     [(8, 0.0), (32, 0.0)]
     """
+    require_in_memory(X, "learning_curve")
     X, y, groups = indexable(X, y, groups)
     classes, codes = encode(y)
     units = encode_groups(groups, len(codes))
@@ -82,13 +93,23 @@ def feature_curve(
 ) -> "pl.DataFrame":
     """The held-out `error`, `low` to `high`, and the `training_error`, on some first `features`.
 
-    The columns are "ranked" by their F ratio inside each fold, or taken as "given".
+    Parameters
+    ----------
+    estimator, X, y, cv, groups, random_state
+        As for `held_out`.
+    sizes : list of int, optional
+        Numbers of columns; by default each of a few, or about 8 of many.
+    order : "ranked" or "given"
+        By their F ratio inside each fold, or as they stand.
 
+    Examples
+    --------
     >>> from minrisk import LinearDiscriminant
     >>> X = np.random.default_rng(0).normal(size=(40, 3)) + np.repeat([[0, 0, 0], [0, 0, 9]], 20, 0)
     >>> feature_curve(LinearDiscriminant(), X, [0] * 20 + [1] * 20)["error"].to_list()
     [0.0, 0.0, 0.0]
     """
+    require_in_memory(X, "feature_curve")
     require_choice("order", order, ("ranked", "given"))
     X, y, groups = indexable(X if hasattr(X, "shape") else np.asarray(X), y, groups)
     codes = encode(y)[1]

@@ -81,13 +81,12 @@ def held_out(
         sample = check_sample(clone(estimator), X, y, groups=units)
         incomplete_rows(sample.X, LARGEST)
         return HeldOut.joined([held_out_each([estimator], sample, each)[0] for each in rounds])
-    splits = [split for each in rounds for split in each]
-    parts = [
-        scored(fit_clone(estimator, *rows_of(train, X, y, groups)), rows_of(test, X)[0], classes)
-        for train, test in steps("folds", splits)
-    ]
-    chosen, logs = map(np.concatenate, zip(*parts, strict=True))
-    rows = np.hstack([test for _, test in splits])
+    parts = []
+    for splits in rounds:
+        for train, test in steps("folds", splits):
+            fitted = fit_clone(estimator, *rows_of(train, X, y, groups))
+            parts.append((test, *scored(fitted, rows_of(test, X)[0], classes)))
+    rows, chosen, logs = map(np.concatenate, zip(*parts, strict=True))
     priors, units = own_priors(estimator, classes, codes), rows if units is None else units[rows]
     if not isinstance(estimator, Classifier):
         priors = likeliest_priors(priors, logs, codes[rows])
@@ -97,8 +96,17 @@ def held_out(
 def on_test_set(fitted: Any, X: Data, y: Data, groups: Data = None) -> HeldOut:
     """Score rows that a fitted classifier or pipeline has not seen.
 
-    A label that it does not know is a class with a posterior of 0, and so an error.
+    Parameters
+    ----------
+    fitted : any fitted scikit-learn classifier or pipeline
+    X : (n, d) array or data frame
+    y : (n,) labels
+        One that it does not know is a class with a posterior of 0, and so an error.
+    groups : (n,) names, optional
+        Rows of one group are not independent, which widens the interval.
 
+    Examples
+    --------
     >>> from minrisk import LinearDiscriminant
     >>> rule = LinearDiscriminant().fit([[0], [1], [10], [11]], list("aabb"))
     >>> on_test_set(rule, [[2], [3], [4], [9]], list("aabb"))

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Self
 
 import narwhals as nw
@@ -144,7 +145,7 @@ class MinimumRisk(MetaEstimatorMixin, Scored, BaseEstimator):  # type: ignore[mi
         X, y = X if hasattr(X, "shape") or sample.levels else sample.X, sample.classes[sample.codes]
         units = encode_groups(groups, len(y))
         # A splitter or given splits decide for themselves what stays together.
-        units = with_copies(sample.X, units) if isinstance(self.cv, int | str) else units
+        units = with_copies(sample.X, units) if isinstance(self.cv, str | Real) else units
         scores = held_out(classifier, X, y, self.cv, units, self.random_state).subset()
         novelty = Novelty.of(replace(sample, groups=units))
         scores = replace(scores, novelty=novelty.left_out(sample.X[scores.rows], scores.units))

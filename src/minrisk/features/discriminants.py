@@ -5,7 +5,7 @@ identity, the best directions are the principal axes of the class means.
 """
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.special import chdtrc
@@ -16,9 +16,11 @@ from minrisk.core.errors import InputError
 from minrisk.core.inputs import Sample, check_batch, require_fitted, require_labels
 from minrisk.core.moments import Moments
 from minrisk.core.scattered import check_training
+from minrisk.features.base import require_two_classes
 from minrisk.features.projection import Projection, check_components, padded, signs
 from minrisk.geometry.covariance import Recipe
 from minrisk.geometry.shapes import FullShape
+from minrisk.geometry.spectrum import fisher_axes
 from minrisk.geometry.subspace import column_variances
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ class _Discriminants(Projection):
     """A projection that is estimated from the class means and the pooled covariance."""
 
     _stored = (*Projection._stored, "classes_")
+    _needs_labels = True
     shrinkage: float | str | None
     classes_: Labels
 
@@ -62,8 +65,7 @@ class _Discriminants(Projection):
         return self
 
     def _estimate(self, moments: Moments, kept: Sample | None) -> Floats:
-        if len(moments.weight) < 2:
-            raise InputError("There is only one class, so there is nothing to separate.")
+        require_two_classes(len(moments.weight))
         recipe = Recipe(pooling=1.0, unbiased=True, shrinkage=self.shrinkage)
         freedom = max(1.0, np.maximum(moments.weight - 1, 0).sum())
         gaps = moments.mean - moments.grand_mean
@@ -90,11 +92,6 @@ class _Discriminants(Projection):
     @property
     def centroids_(self) -> Floats:
         return self.map_(self.means_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
 
 
 def _deviations(moments: Moments) -> Floats:
@@ -149,11 +146,10 @@ class FisherProjection(_Discriminants):
         if self.n_components is not None:
             bound = "the lesser of the columns and one less than the classes"
             count = check_components(self.n_components, most, bound)
-        whitening = shape.whitening(0)
-        _, roots, axes = np.linalg.svd(between @ whitening.T, full_matrices=False)
-        self.ratios_, self.deviations_ = padded(roots**2, most), _deviations(moments)
+        ratios, vectors = fisher_axes(between, shape.whitening(0), count)
+        self.ratios_, self.deviations_ = padded(ratios, most), _deviations(moments)
         self.p_values_ = _bartlett(self.ratios_, shape, moments.weight)
-        return padded(axes[:count] @ whitening, count)
+        return padded(vectors, count)
 
     @property
     def scalings_(self) -> Floats:
@@ -252,10 +248,9 @@ class FoleySammon(_Discriminants):
         vectors, self.ratios_ = np.zeros((count, self.n_features_in_)), np.zeros(count)
         whitening = shape.whitening(0)
         for j in range(min(count, shape.rank)):
-            _, roots, axes = np.linalg.svd(between @ whitening.T, full_matrices=False)
-            vector = axes[0] @ whitening
+            ratios, (vector,) = fisher_axes(between, whitening, 1)
             vector -= vectors[:j] @ vector @ vectors[:j]  # only what rounding left
-            vectors[j], self.ratios_[j] = vector / np.linalg.norm(vector), roots[0] ** 2
+            vectors[j], self.ratios_[j] = vector / np.linalg.norm(vector), ratios[0]
             whitening = _at_right_angles(whitening, vectors[j])
         return vectors
 

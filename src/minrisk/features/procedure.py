@@ -52,6 +52,7 @@ class Validation:
     ----------
     subsets : {size: (splits, size) array}
     held_out : {size: HeldOut}
+        If they were kept.
     losses, standard_errors : {size: float}
         The pooled error, or the cost under a policy.
     """
@@ -131,21 +132,29 @@ class Procedure:
             criterion = self._criterion(sample, cv)
         return run_search(self.search, criterion, sizes, self.budget, 1 / folds)
 
-    def validate(self, sample: Sample, sizes: range, classifier: Any = None) -> Validation:
+    def validate(
+        self, sample: Sample, sizes: range, classifier: Any = None, *, keep_scores: bool = True
+    ) -> Validation:
         """The searches share one budget. The classifier is by default the criterion's own."""
         judge = Judge(self.classifier if classifier is None else classifier)
-        splits, subsets, parts = self.splits(sample, self.cv), [], []
-        for train, test in steps("searches", splits):
-            subsets.append(self.run_in_fold(sample[train], sizes, len(splits)).subsets)
-            columns = [self.features.columns(subsets[-1][k]) for k in sizes]
-            parts.append([judge.held_out(sample, each, [(train, test)]) for each in columns])
-        scores = dict(zip(sizes, map(HeldOut.joined, zip(*parts, strict=True)), strict=True))
-        return Validation(
-            {k: np.array([found[k] for found in subsets]) for k in sizes},
-            scores,
-            {k: judge.loss(scores[k], sample) for k in sizes},
-            {k: _standard_error(*judge.losses(scores[k], sample), scores[k].units) for k in sizes},
-        )
+        splits = self.splits(sample, self.cv)
+        found = [
+            self.run_in_fold(sample[train], sizes, len(splits)).subsets
+            for train, _ in steps("searches", splits)
+        ]
+        result = Validation({k: np.array([each[k] for each in found]) for k in sizes}, {}, {}, {})
+        for k, subsets in result.subsets.items():
+            scores = HeldOut.joined(
+                [
+                    judge.held_out(sample, self.features.columns(subset), [split])
+                    for subset, split in zip(subsets, splits, strict=True)
+                ]
+            )
+            result.losses[k] = judge.loss(scores, sample)
+            result.standard_errors[k] = _standard_error(*judge.losses(scores, sample), scores.units)
+            if keep_scores:
+                result.held_out[k] = scores
+        return result
 
 
 def _standard_error(losses: Floats, weights: Floats, units: Integers) -> float:

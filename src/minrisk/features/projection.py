@@ -1,22 +1,20 @@
 """What the linear projections share: summarise, add, estimate, and apply an affine map."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from minrisk.core.arrays import Data, Floats
 from minrisk.core.blocks import algebra_of_order, block_size, fill_blocks
 from minrisk.core.errors import InputError, require_count
 from minrisk.core.inputs import (
-    COLUMN_NAMES,
     LARGEST,
     Sample,
     check_rows,
-    check_weights,
     copies_per_weight,
     incomplete_rows,
 )
@@ -26,34 +24,9 @@ from minrisk.core.scattered import Rows
 from minrisk.densities.missing import expected_moments
 from minrisk.densities.neighborhood import overall_shape
 from minrisk.densities.normal import complete_moments
+from minrisk.features.base import Transformer
 from minrisk.geometry.affine import Affine
 from minrisk.geometry.covariance import Recipe
-
-
-class Transformer(TransformerMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    """A transformer that takes missing cells. It is fitted once it has the first of `_stored`."""
-
-    _stored: ClassVar[tuple[str, ...]]
-    n_features_in_: int
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._stored[0] in vars(self)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    def _unlabelled(self, X: Data, sample_weight: Data, *, reset: bool = True) -> Sample:
-        """Training rows as one class, without the cost of encoding labels."""
-        rows = check_rows(self, X, reset=reset)
-        codes = np.zeros(len(rows), np.int64)
-        return Sample(rows, codes, np.zeros(1, np.int64), check_weights(sample_weight, len(rows)))
-
-    def _forget(self) -> None:
-        """So that a refused fit is no fit."""
-        for name in *self._stored, *COLUMN_NAMES:
-            self.__dict__.pop(name, None)
 
 
 class Projection(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[misc]

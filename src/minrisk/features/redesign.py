@@ -25,9 +25,9 @@ from minrisk.core.lazy import lazily
 from minrisk.core.moments import Moments
 from minrisk.densities.missing import independent_moments
 from minrisk.densities.normal import complete_moments
+from minrisk.features.base import Transformer, require_two_classes
 from minrisk.features.criterion import Features, in_batches
 from minrisk.features.histograms import HistogramJeffriesMatusita
-from minrisk.features.projection import Transformer
 from minrisk.geometry.subspace import standardising_factors
 
 if TYPE_CHECKING:
@@ -178,6 +178,7 @@ class RedesignedFeatures(Transformer):
     """
 
     _stored = ("combinations_", "separations_", "part_separations_", "passed_")
+    _needs_labels = True
     combinations_: Combinations
 
     def __init__(self, n_features: int = 5, *, drop_parts: bool = False) -> None:
@@ -196,8 +197,7 @@ class RedesignedFeatures(Transformer):
                 f"{d:,}. Select features first."
             )
         incomplete_rows(sample.X, LARGEST)
-        if np.count_nonzero(sample.class_weights) < 2:
-            raise InputError("There is only one class, so there is nothing to separate.")
+        require_two_classes(int(np.count_nonzero(sample.class_weights)))
         used = np.flatnonzero(sample.row_weights)
         sample = sample[used[stratified_subset(sample.codes[used], _SEARCHED_ROWS, 0)]]
         found, scores, parts = _search(sample)
@@ -237,8 +237,3 @@ class RedesignedFeatures(Transformer):
             "gain": self.separations_ - self.part_separations_,
         }
         return pl.DataFrame(columns)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags

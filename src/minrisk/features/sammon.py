@@ -16,8 +16,9 @@ from minrisk.core.errors import require_count, require_positive
 from minrisk.core.inputs import check_rows
 from minrisk.core.lazy import lazily
 from minrisk.densities.neighborhood import Neighborhood
+from minrisk.features.base import Transformer
 from minrisk.features.pca import PCA
-from minrisk.features.projection import Transformer, padded
+from minrisk.features.projection import padded
 from minrisk.geometry.neighbors import NeighborIndex
 from minrisk.geometry.subspace import reciprocal
 from minrisk.kernels.products import as_panels

@@ -3,22 +3,20 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 
 from minrisk.core.arrays import Data, Flags, Floats, Integers
-from minrisk.core.errors import InputError, listed, require_count
+from minrisk.core.errors import InputError, require_count
 from minrisk.core.inputs import check_rows, require_fitted
 from minrisk.core.lazy import lazily
 from minrisk.core.scattered import Rows, Scattered, check_training
 from minrisk.core.sources import not_distributed
+from minrisk.features.base import Transformer, require_two_classes
 from minrisk.features.criterion import Features
 from minrisk.features.procedure import Procedure
 
-MOST_FEATURES = 20
 
-
-class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+class FeatureSelector(SelectorMixin, Transformer):  # type: ignore[misc]
     """Keeps the columns that together separate the classes best.
 
     Its scores are those of the winners on the rows that chose them, so they flatter. For an honest
@@ -83,6 +81,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         "frequency_",
         "losses_",
     )
+    _needs_labels = True
     n_features_: int
     support_: Flags
     subsets_: dict[int, Integers]
@@ -97,7 +96,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         search: str = "floating",
         cv: Any = 5,
         *,
-        max_features: int = MOST_FEATURES,
+        max_features: int = 20,
         blocks: Data = None,
         stability: bool = False,
         budget: float | None = None,
@@ -113,17 +112,14 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.budget = budget
         self.random_state = random_state
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "support_" in vars(self)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
         """Choose among the columns of X (n, d). A weight counts as copies of its row."""
+        self._forget()
         return self._learn(check_training(self, X, y, sample_weight, groups))
 
     @lazily
@@ -142,8 +138,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _learn(self, sample: Rows) -> Self:
         """Fit to checked rows. `support_` then marks the columns to keep."""
-        if len(present := sample.classes[sample.class_weights > 0]) < 2:
-            raise InputError(f"There is only one class, {listed(present)}: nothing to separate.")
+        require_two_classes(int(np.count_nonzero(sample.class_weights)))
         features = Features.of(self.blocks, sample.shape[1])
         options = self.cv, self.budget, self.random_state
         procedure = Procedure(self.criterion, self.search, features, *options)
@@ -155,7 +150,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 remedy = "Give n_features as a number, and a criterion for normal classes."
                 raise not_distributed("A search that needs the rows themselves", remedy)
         elif repeats:
-            validation = procedure.validate(sample, sizes)
+            validation = procedure.validate(sample, sizes, keep_scores=False)
             size, self.losses_ = validation.size, validation.losses
             self.frequency_ = validation.frequency(size, len(features))[features.owners]
         found = procedure.run(sample, sizes)

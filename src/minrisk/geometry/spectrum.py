@@ -65,6 +65,15 @@ def principal_axes(
     return roots[:most] ** 2, vectors.T[:most, np.argsort(order)]
 
 
+def fisher_axes(between: Floats, whitening: Floats, most: int) -> tuple[Floats, Floats]:
+    """All the stationary values of |between w|^2 / w'C w, greatest first, and up to `most` w.
+
+    `whitening` (r, d) makes C the identity, so that these are principal axes. Each w'C w is 1.
+    """
+    _, roots, axes = np.linalg.svd(between @ whitening.T, full_matrices=False)
+    return roots**2, axes[:most] @ whitening
+
+
 def _eigenpairs(
     total: Moments, sample: Sample | None, unit: Floats, most: int
 ) -> tuple[Floats, Floats]:

@@ -11,16 +11,16 @@ from minrisk.core.arrays import Floats, Integers, as_floats
 from minrisk.theory.normals import SAME, Normals, deviations_along
 
 
-class Partition(NamedTuple):
+class Intervals(NamedTuple):
     """Ascending cuts (m,), and the number of the action in each of the m + 1 intervals."""
 
     cuts: Floats
     actions: Integers
 
-    def merged(self) -> "Partition":
+    def merged(self) -> "Intervals":
         """Without the cuts that have the same action on both sides."""
         changes = self.actions[1:] != self.actions[:-1]
-        return Partition(self.cuts[changes], self.actions[np.r_[True, changes]])
+        return Intervals(self.cuts[changes], self.actions[np.r_[True, changes]])
 
 
 class _Parabola(NamedTuple):
@@ -83,7 +83,7 @@ class Line(NamedTuple):
         sign = np.sign(weights[j])
         return _Parabola(sign * a, sign * gap * ratio, sign * c, self.means[i], self.deviations[i])
 
-    def bayes_partition(self, priors: Floats, costs: Floats) -> Partition | None:
+    def bayes_partition(self, priors: Floats, costs: Floats) -> Intervals | None:
         """The actions of least risk; None if some choice of two weighs more than two classes."""
         savings = {}
         for old, new in combinations(range(costs.shape[1]), 2):
@@ -100,4 +100,4 @@ class Line(NamedTuple):
         best = np.zeros(len(inside), np.int64)
         for (old, new), saving in savings.items():
             best[(best == old) & (saving(inside) > 0)] = new
-        return Partition(cuts, best).merged()
+        return Intervals(cuts, best).merged()

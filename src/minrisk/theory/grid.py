@@ -11,7 +11,7 @@ from scipy.special import logsumexp, roots_legendre
 from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.core.arrays import Floats, Integers, as_floats, log
 from minrisk.decision.bayes import posteriors
-from minrisk.theory.crossings import Line, Partition
+from minrisk.theory.crossings import Intervals, Line
 from minrisk.theory.model import draw, evidence
 from minrisk.theory.normals import normals_of
 
@@ -97,12 +97,12 @@ class Grid:
         points, inside = refined[0], np.flatnonzero(refined[1])
         return points[inside[0] : inside[-1] + 1]
 
-    def partition(self, choose: Choice) -> Partition | None:
+    def partition(self, choose: Choice) -> Intervals | None:
         """The intervals of a rule, or None if it changes its mind too often for this grid."""
         if (refined := self._refine(self._support, choose)) is None:
             return None
         points, chosen = refined
-        return Partition(points[:-1] + np.diff(points) / 2, chosen).merged()
+        return Intervals(points[:-1] + np.diff(points) / 2, chosen).merged()
 
     def masses(self, cuts: Floats) -> Floats | None:
         """The probability of each interval in each class, (m + 1, K); None if much is missed."""

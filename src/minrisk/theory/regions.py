@@ -8,7 +8,7 @@ from minrisk.classifiers.bayes import BayesClassifier
 from minrisk.core.arrays import Floats
 from minrisk.core.errors import InputError
 from minrisk.decision.policy import Loss
-from minrisk.theory.crossings import Line, Partition
+from minrisk.theory.crossings import Intervals, Line
 from minrisk.theory.grid import Grid, least_risk
 from minrisk.theory.model import costs_of
 from minrisk.theory.normals import normals_of
@@ -22,15 +22,15 @@ class Region(NamedTuple):
     action: Any
 
 
-def _partition(classifier: BayesClassifier, costs: Floats) -> Partition:
+def _partition(classifier: BayesClassifier, costs: Floats) -> Intervals:
     if (d := classifier.n_features_in_) != 1:
         raise InputError(f"Thresholds need a model of one column, not of {d}. See `boundary`.")
     if (shape := normals_of(classifier)) is not None:
         if not shape.rank:
-            return Partition(np.empty(0), np.array([(classifier.priors_ @ costs).argmin()]))
+            return Intervals(np.empty(0), np.array([(classifier.priors_ @ costs).argmin()]))
         line = Line.of(shape)
         if (exact := line.bayes_partition(classifier.priors_, costs)) is not None:
-            return Partition(line.origin + exact.cuts, exact.actions)
+            return Intervals(line.origin + exact.cuts, exact.actions)
     if (found := Grid.of(classifier).partition(least_risk(classifier, costs))) is None:
         raise InputError("The decision changes too often to list. Use a smoother density.")
     return found

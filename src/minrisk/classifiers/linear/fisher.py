@@ -15,6 +15,7 @@ from minrisk.core.scattered import Rows, check_training
 from minrisk.decision.bayes import Priors, resolve_priors
 from minrisk.densities.neighborhood import pooled_shape
 from minrisk.geometry.affine import Affine
+from minrisk.geometry.spectrum import fisher_axes
 
 
 class FisherDiscriminant(LinearMachine):
@@ -63,16 +64,14 @@ class FisherDiscriminant(LinearMachine):
     def _train(self, sample: Rows, moments: Moments) -> Affine:
         require_choice("threshold", self.threshold, ("bayes", "midpoint", "mean"))
         shape, n = pooled_shape(sample, moments), moments.weight.sum()
-        gaps, whitening = moments.mean - moments.grand_mean, shape.whitening(0)
+        gaps = moments.mean - moments.grand_mean
         is_pair = len(gaps) == 2
-        between = (
-            contrast(gaps) if is_pair else gaps * np.sqrt(moments.weight)[:, None]
-        ) @ whitening.T
-        _, roots, axes = np.linalg.svd(between, full_matrices=False)
-        direction = axes[:1].sum(axis=0) @ whitening
+        between = contrast(gaps) if is_pair else gaps * np.sqrt(moments.weight)[:, None]
+        ratios, best = fisher_axes(between, shape.whitening(0), 1)
+        direction = best.sum(axis=0)  # zeros if no column varies
         direction = direction * (-1 if direction @ (gaps[-1] - gaps[0]) < 0 else 1)
         self.direction_ = direction / (np.linalg.norm(direction) or 1)
-        self.criterion_ = float(roots.max(initial=0) ** 2 / n)
+        self.criterion_ = float(ratios.max(initial=0) / n)
         self.mean_difference_ = contrast(gaps)[0] if is_pair else gaps
         if self.threshold == "mean":
             return LeastSquares("balanced")._train(sample, moments)
