@@ -91,7 +91,13 @@ def peer_bootstrap(X, y):
 def peer_feature_curve(X, y):
     best = make_pipeline(feature_selection.SelectKBest(), THEIRS)
     return model_selection.validation_curve(
-        best, X, y, param_name="selectkbest__k", param_range=[1, few(X, 10)], cv=FOLDS
+        best,
+        X,
+        y,
+        param_name="selectkbest__k",
+        param_range=[1, few(X, 10)],
+        cv=FOLDS,
+        error_score="raise",
     )
 
 

@@ -63,7 +63,8 @@ def test_the_example_prints_the_course_table(number, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("number", COURSE)
-def test_the_commands_do_the_course_exercise(number):
+def test_the_commands_do_the_course_exercise(number, monkeypatch):
+    monkeypatch.setattr("minrisk.cli.reports.write", lambda *_: None)  # nine pages of figures
     table = shared(f"course-{number}.txt"), "--class", 1, "--split", "odd-even"
     nearest = "--criterion", "knn", "--set", "n_neighbors=1", "--set", "metric=euclidean"
     result, found = as_json("features", *table, *nearest), {}

@@ -1,5 +1,6 @@
 """Principal components: the eigenvectors of the covariance of all rows."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Self
 
@@ -15,6 +16,8 @@ from minrisk.core.sources import is_partitioned
 from minrisk.features.projection import Projection, check_components, padded, signs
 from minrisk.geometry.spectrum import principal_axes
 from minrisk.geometry.subspace import reciprocal, standardising_factors
+
+_CONVERTED_ONCE = 2**20  # cells; more are converted a block at a time, in each pass
 
 
 class PCA(Projection):
@@ -70,6 +73,16 @@ class PCA(Projection):
         if is_partitioned(X):
             return self._absorb(check_training(self, X, None, sample_weight, labelled=False))
         return self.partial_fit(X, sample_weight=sample_weight)
+
+    def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Floats:
+        """Fit to rows (n, d), and return their coordinates (n, k)."""
+        if is_partitioned(X):
+            return self.fit(X, sample_weight=sample_weight).transform(X)
+        self._forget()
+        sample = self._unlabelled(X, sample_weight)
+        if sample.X.size <= _CONVERTED_ONCE:
+            sample = replace(sample, X=as_floats(sample.X))
+        return self._absorb(sample)._project(sample.X)
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Add rows to those seen. Complete rows give what one `fit` to all of them would."""

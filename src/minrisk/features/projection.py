@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
-from minrisk.core.arrays import Data, Floats
+from minrisk.core.arrays import Data, Floats, Numbers
 from minrisk.core.blocks import algebra_of_order, block_size, fill_blocks
 from minrisk.core.errors import InputError, require_count
 from minrisk.core.inputs import (
@@ -109,14 +109,16 @@ class Projection(ClassNamePrefixFeaturesOutMixin, Transformer):  # type: ignore[
     @lazily
     def transform(self, X: Data) -> Floats:
         """The coordinates (n, k) of rows. A missing cell counts as its conditional mean."""
-        rows = check_rows(self, X)
+        return self._project(check_rows(self, X))
+
+    def _project(self, rows: Numbers) -> Floats:
         out = np.empty((len(rows), self.n_components_))
 
         def work(block: Floats, part: Floats) -> None:
             if not self.map_.fill(block, part) and (gaps := incomplete_rows(block, LARGEST)).any():
                 part[gaps] = self.map_(self._filler.complete(block[gaps], 0)[0])
 
-        fill_blocks(work, rows, out, size=block_size(sum(self.map_.weights.shape)))
+        fill_blocks(work, rows, out, size=2 * block_size(sum(self.map_.weights.shape)))
         return out
 
 

@@ -25,7 +25,7 @@ from minrisk.geometry.subspace import column_variances, reciprocal
 
 _RIDGE = 1e-9  # in within-class variances, as is the next
 _NULL = 1e-11
-_FEW_COLUMNS = 64  # whose whole scatter costs little more than its diagonal
+_FEW_COLUMNS = 32  # whose whole scatter costs little more than its diagonal
 _SPIKE = 0.8001  # of a class's rows; just over four fifths, so that rounding never decides
 
 
