@@ -29,6 +29,8 @@ from .clustering.silhouette import silhouette_samples as silhouette_samples
 from .clustering.validity import count_clusters as count_clusters
 from .core.errors import InputError as InputError
 from .core.moments import Moments as Moments
+from .core.sources import Part as Part
+from .core.sources import Source as Source
 from .decision.decision import Decision as Decision
 from .decision.policy import Policy as Policy
 from .densities.mixture import GaussianMixture as GaussianMixture
