@@ -141,11 +141,12 @@ def test_neighbor_search(kind, tree, random, n, m, d, k):
 
 
 @pytest.mark.parametrize("tree", [False, True])
+@pytest.mark.parametrize("k", [7, 49, 300])
 @pytest.mark.parametrize("kind", KINDS)
-def test_neighbor_search_over_many_chunks(kind, tree):
+def test_neighbor_search_over_many_chunks(kind, k, tree):
     random = np.random.default_rng(0)
-    X = KINDS[kind](random, random.normal(size=(15_037, 19)))
-    check_search(X[:15_000], X[15_000:], 7, tree, random)
+    X = KINDS[kind](random, random.normal(size=(15_020, 19)))
+    check_search(X[:15_000], X[15_000:], k, tree, random)
 
 
 @pytest.mark.parametrize("wild", [1e9, 1e25, 1e60])
@@ -159,12 +160,13 @@ def test_wild_cells_defeat_no_screen(wild):
 
 
 @pytest.mark.parametrize("tree", [False, True])
-def test_a_query_ignores_its_own_group(tree):
+@pytest.mark.parametrize("k", [4, 60])
+def test_a_query_ignores_its_own_group(k, tree):
     random = np.random.default_rng(0)
     X, groups = random.normal(size=(300, 3)), random.integers(20, size=300)
     distances = np.where(groups == groups[:, None], np.inf, textbook.distances(X, X))
-    found = NeighborIndex(X, tree=tree).search(X, 4, apart=(groups, groups))
-    assert_array_equal(found.rows, textbook.nearest(distances, 4))
+    found = NeighborIndex(X, tree=tree).search(X, k, apart=(groups, groups))
+    assert_array_equal(found.rows, textbook.nearest(distances, k))
 
 
 @pytest.mark.parametrize("window", WINDOWS)

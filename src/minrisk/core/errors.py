@@ -48,6 +48,12 @@ def require_positive(name: str, value: object) -> float:
     return float(value)
 
 
+def require_not_negative(name: str, value: object) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < float("inf"):
+        raise InputError(f"{name} must be a number from 0, not {value!r}.")
+    return float(value)
+
+
 def require_count(name: str, value: object, least: int = 1) -> int:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number from {least}, not {value!r}.")

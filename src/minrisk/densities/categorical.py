@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, Labels, Numbers, as_floats, log
-from minrisk.core.errors import InputError
+from minrisk.core.errors import InputError, require_not_negative
 from minrisk.core.inputs import Sample, copies_per_weight, incomplete_rows
 from minrisk.densities.base import Density
 from minrisk.geometry.subspace import reciprocal
@@ -67,8 +67,7 @@ class Categorical(Density):
         return _places(cells, self.values_[j])
 
     def _learn(self, sample: Sample) -> None:
-        if not 0 <= self.alpha < np.inf:
-            raise InputError(f"alpha must be 0 or more, not {self.alpha!r}.")
+        require_not_negative("alpha", self.alpha)
         self.values_, self.n_samples_seen_ = [np.empty(0)] * self.n_features_in_, 0
         self.counts_ = [np.empty(0)] * len(self._tables)
         self._update(sample)

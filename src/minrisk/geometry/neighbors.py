@@ -9,7 +9,7 @@ from minrisk.core.arrays import Floats, Integers, as_floats
 from minrisk.core.blocks import fill_blocks, in_worker
 from minrisk.geometry.screen import build_screen
 from minrisk.kernels.scan import scan
-from minrisk.kernels.shortlist import vote
+from minrisk.kernels.shortlist import put_in_order, vote
 from minrisk.kernels.tile import LANES, SINGLE_LANES
 from minrisk.kernels.tree import LEAF, build_tree, search_tree
 
@@ -96,6 +96,7 @@ class NeighborIndex:
 
         def work(block: Floats, own_groups: Integers, *out: Any) -> None:
             search(*self.arrays, classes, groups, block, own_groups, *out)
+            put_in_order(*out[:2])
 
         outs = found.squared_distances, found.rows, found.tied
         size = m if in_worker() else self.block_size(m)

@@ -4,6 +4,7 @@ Both set `ROWS` rows of one operand against a panel of the other. A panel holds 
 lane, a coordinate at a time.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def padded(size: int, multiple: int) -> int:
 
 def aligned(shape: tuple[int, ...], dtype: type[np.floating[Any]] = np.float64) -> Any:
     """Zeros that start on a cache line: a vector load across two lines costs double."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
@@ -42,8 +43,9 @@ def as_panels(points: Any) -> Any:
     """Points (n, d) as float64 panels (ceil(n / LANES), d, LANES), with zeros in spare lanes."""
     n, d = points.shape
     panels = aligned((-(-n // LANES), d, LANES))
-    lane = np.arange(n)
-    panels[lane // LANES, :, lane % LANES] = points
+    whole, by_point = n // LANES, panels.transpose(0, 2, 1)
+    by_point[:whole] = points[: whole * LANES].reshape(whole, LANES, d)
+    by_point[whole:, : n % LANES] = points[whole * LANES :]
     return panels
 
 

@@ -3,6 +3,9 @@
 A search fills `distances` (squared) and `rows`, both (m, k), nearest first; rows that tie are in
 their original order. `tied` (m, K) counts, by class, the rows beyond those that tie with the
 k-th, so memory does not grow with the number of ties. With K = 0 they are not counted.
+
+A long list is a heap while it is being filled, with its root in the last slot, where a short one
+has its farthest row too. `put_in_order` then sorts it.
 """
 
 from typing import Any
@@ -13,13 +16,16 @@ from minrisk.kernels.compiler import (
     IndexMatrix,
     Indices,
     Matrix,
+    OutIndexMatrix,
     OutMatrix,
     inline,
     kernel,
+    routine,
 )
 
 # Squared distances within this ratio tie, so that rounding in a change of units splits no tie.
 TIE = 1 + 1e-12
+_MOST_SORTED = 48  # places
 _NUDGE = 1 + 1e-12
 _SMOOTH = 0.9  # the smooth vote's share of a graded posterior
 _LEAD = 1e-6  # a bare lead, which still shrinks with the leader's own posterior
@@ -27,9 +33,49 @@ _LEAD = 1e-6  # a bare lead, which still shrinks with the leader's own posterior
 
 @inline
 def _is_before(distance: float, row: int, other_distance: float, other_row: int) -> bool:
-    if distance * TIE < other_distance:
-        return True
-    return distance <= other_distance * TIE and row < other_row
+    is_tied = (distance <= other_distance * TIE) & (row < other_row)
+    return (distance * TIE < other_distance) | is_tied
+
+
+@inline
+def _insert(distances: Any, rows: Any, query: int, distance: float, row: int) -> None:
+    slot = distances.shape[1] - 1
+    while slot and _is_before(distance, row, distances[query, slot - 1], rows[query, slot - 1]):
+        distances[query, slot] = distances[query, slot - 1]
+        rows[query, slot] = rows[query, slot - 1]
+        slot -= 1
+    distances[query, slot], rows[query, slot] = distance, row
+
+
+@routine
+def _sink(distances: Any, rows: Any, query: int, size: int, distance: float, row: int) -> None:
+    """Replace the root of the heap that fills a query's last `size` slots."""
+    end, node = np.uint64(distances.shape[1]), np.uint64(1)
+    while node + node <= np.uint64(size):
+        child = node + node
+        one, other = end - child, end - min(child + np.uint64(1), np.uint64(size))
+        near, far = distances[query, one], distances[query, other]
+        child += np.uint64(_is_before(near, rows[query, one], far, rows[query, other]))
+        farther, its_row = distances[query, end - child], rows[query, end - child]
+        if not _is_before(distance, row, farther, its_row):
+            break
+        distances[query, end - node], rows[query, end - node], node = farther, its_row, child
+    distances[query, end - node], rows[query, end - node] = distance, row
+
+
+@kernel
+def put_in_order(distances: OutMatrix, rows: OutIndexMatrix) -> None:
+    """End a search. Each root in turn takes the heap's first slot, so the list is then reversed."""
+    m, k = distances.shape
+    for query in range(m if k > _MOST_SORTED else 0):
+        for slot in range(k - 1):
+            distance, row = distances[query, slot], rows[query, slot]
+            distances[query, slot], rows[query, slot] = distances[query, -1], rows[query, -1]
+            _sink(distances, rows, query, k - 1 - slot, distance, row)
+        for a in range(k // 2):
+            b = k - 1 - a
+            distances[query, a], distances[query, b] = distances[query, b], distances[query, a]
+            rows[query, a], rows[query, b] = rows[query, b], rows[query, a]
 
 
 @inline
@@ -39,12 +85,10 @@ def offer(found: Any, labels: Indices, query: int, distance: float, row: int) ->
     last = distances.shape[1] - 1
     reach, outsider = distances[query, last], rows[query, last]
     if _is_before(distance, row, reach, outsider):
-        slot = last
-        while slot and _is_before(distance, row, distances[query, slot - 1], rows[query, slot - 1]):
-            distances[query, slot] = distances[query, slot - 1]
-            rows[query, slot] = rows[query, slot - 1]
-            slot -= 1
-        distances[query, slot], rows[query, slot] = distance, row
+        if last < _MOST_SORTED:
+            _insert(distances, rows, query, distance, row)
+        else:
+            _sink(distances, rows, query, last + 1, distance, row)
         if reach > distances[query, last] * TIE:
             for k in range(tied.shape[1]):
                 tied[query, k] = 0

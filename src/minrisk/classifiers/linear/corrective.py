@@ -8,7 +8,13 @@ import numpy as np
 from minrisk.classifiers.linear.least_squares import excess_error
 from minrisk.classifiers.linear.training import Corrective, Schedule, Update
 from minrisk.core.arrays import Data, Floats, as_floats
-from minrisk.core.errors import InputError, require_choice, require_count, require_positive
+from minrisk.core.errors import (
+    InputError,
+    require_choice,
+    require_count,
+    require_not_negative,
+    require_positive,
+)
 from minrisk.core.inputs import Sample, check_batch, require_labels
 from minrisk.core.moments import Moments
 from minrisk.geometry.affine import Affine
@@ -95,10 +101,9 @@ class Perceptron(Corrective):
         self.random_state = random_state
 
     def _update(self, Y: Floats, classes: int) -> Update:
-        if not (isinstance(self.margin, Real) and 0 <= self.margin < np.inf):
-            raise InputError(f"margin must be 0 or more, not {self.margin!r}.")
+        margin = require_not_negative("margin", self.margin)
         rates = self._rates(require_positive("eta0", self.eta0))
-        return Update(corrections.PERCEPTRON, bool(self.batch), float(self.margin), 0.0, *rates)
+        return Update(corrections.PERCEPTRON, bool(self.batch), margin, 0.0, *rates)
 
 
 class Relaxation(Corrective):

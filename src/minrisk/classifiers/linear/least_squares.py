@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,13 @@ import numpy as np
 from minrisk.classifiers.base import contrast
 from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.core.arrays import Data, Floats, Labels, as_floats
-from minrisk.core.errors import InputError, require_choice, require_count, require_positive
+from minrisk.core.errors import (
+    InputError,
+    require_choice,
+    require_count,
+    require_not_negative,
+    require_positive,
+)
 from minrisk.core.inputs import (
     Sample,
     check_sample,
@@ -113,8 +118,7 @@ class LeastSquares(LinearMachine):
     def _solve(self, sample: Rows, moments: Moments, targets: Moments) -> Affine:
         """`targets` has each class's sum of margins, and its mean row weighted by them."""
         require_choice("solver", self.solver, ("pseudoinverse", "gradient"))
-        if not (isinstance(self.alpha, Real) and 0 <= self.alpha < np.inf):
-            raise InputError(f"alpha must be 0 or more, not {self.alpha!r}.")
+        require_not_negative("alpha", self.alpha)
         spectrum, n = Spectrum.of(sample, moments), moments.weight.sum()
         curvature = (
             spectrum.scatters + self.alpha / copies_per_weight(moments.weight, sample.count)
