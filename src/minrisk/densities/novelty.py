@@ -99,17 +99,17 @@ def _spread(rows: Floats) -> tuple[Floats, float]:
     it for every column, so the typical column's tails set a limit.
     """
     (n, d), columns = rows.shape, np.arange(rows.shape[1])
-    order, last = np.argsort(rows, axis=0), np.maximum(np.isfinite(rows).sum(axis=0) - 1, 0)
+    ordered, last = np.sort(rows, axis=0), np.maximum(np.isfinite(rows).sum(axis=0) - 1, 0)
 
     def ranked(rank: Numbers) -> Floats:
-        return as_floats(np.nan_to_num(rows[order[np.clip(rank, 0, last), columns], columns]))
+        return as_floats(np.nan_to_num(ordered[np.clip(rank, 0, last), columns]))
 
     least, second, penultimate, most = map(ranked, (0 * last, 0 * last + 1, last - 1, last))
     below = (second - least) * reciprocal(most - second)
     above = (most - penultimate) * reciprocal(penultimate - least)
     needed, trimmed = np.zeros(n + 1), 1 + last // 200
-    np.maximum.at(needed, order[0], below)
-    np.maximum.at(needed, order[last, columns], above)
+    np.maximum.at(needed, (rows == least).argmax(axis=0), below)
+    np.maximum.at(needed, (rows == most).argmax(axis=0), above)
     typical = np.sort(np.maximum(below, above))[(d - 1) // 2]
     margin = max(1 + 200 / n, min(10 * np.sort(needed)[-2 - n // 500], 10 + 500 * typical * d / n))
     return ranked(last - trimmed) - ranked(trimmed), float(margin)
