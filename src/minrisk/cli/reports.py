@@ -3,7 +3,6 @@
 import shlex
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,9 @@ from minrisk.files.source import STANDARD_INPUT
 from minrisk.report.pages import write_report
 
 
-def write(
-    result: Any, path: Path, given: TableOptions, notes: Sequence[str], pictures: Sequence[Any] = ()
-) -> None:
-    """`notes` are those on reading, which go before the result's own."""
-
+def write(result: Any, path: Path, given: TableOptions, pictures: Sequence[Any] = ()) -> None:
     write_report(
-        replace(result, notes=[*notes, *result.notes]),
+        result,
         path,
         command=shlex.join(["minrisk", *sys.argv[1:]]),
         source=None if str(given.table) == STANDARD_INPUT else given.table,

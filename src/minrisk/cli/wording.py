@@ -1,8 +1,8 @@
 """Results in words, and as JSON."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from minrisk.cli.terminal import aligned
@@ -10,10 +10,12 @@ from minrisk.core.errors import listed
 from minrisk.decision.terms import Terms
 from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Estimate
+from minrisk.files.cells import counted
+from minrisk.report.wording import fixed, number
 from minrisk.report.wording import percent as percent
 from minrisk.report.wording import policy_lines as policy_lines
 from minrisk.report.wording import rejection_lines as rejection_lines
-from minrisk.report.wording import shares_text as shares_text
+from minrisk.workflow.outcomes import Outcomes
 from minrisk.workflow.rule import Rule
 
 if TYPE_CHECKING:
@@ -29,10 +31,10 @@ def error_line(error: Estimate, title: str = "Error") -> str:
 
 
 def cost_line(cost: Estimate, assessment: Assessment) -> str:
-    action, constant = assessment.best_constant
+    (action, constant), (estimate, low, high) = assessment.best_constant, map(number, cost)
     return (
-        f"Cost per row: {cost.estimate:.3g} (95% interval {cost.low:.3g} to {cost.high:.3g}); "
-        f"the best constant action, {str(action)!r}, costs {constant:.3g}"
+        f"Cost per row: {estimate} (95% interval {low} to {high}); "
+        f"the best constant action, {str(action)!r}, costs {number(constant)}"
     )
 
 
@@ -45,41 +47,37 @@ def ranking_lines(candidates: pl.DataFrame, with_cost: bool) -> list[str]:
         (
             "average" if row["method"] == "average" else row["name"],
             percent(row["error"]),
-            f"{row['cost']:.3f}",
-            row["verdict"] * (len(judged) > 1),
+            fixed(row["cost"], judged["cost"][0]),
+            row["verdict"],
         )
         for row in shown.iter_rows(named=True)
     ]
     lines = aligned(row if with_cost else (*row[:2], row[3]) for row in rows)
     more = len(candidates) - len(shown)
-    return lines + [f"  The report has {more} more candidates."] * (more > 0)
+    return lines + [f"  The report has {counted(more, 'more candidate')}."] * (more > 0)
 
 
 def simple_line(study: "Study") -> str:
     assert study.simple is not None
     row = study.candidates.row(by_predicate=pl.col("name") == study.simple.name, named=True)
-    standing = "which ties with it" if row["verdict"] == "tie" else "which is worse"
+    standing = "which ties with the winner" if row["verdict"] == "tie" else "which is worse"
+    has_costs = study.rule.policy.has_costs
+    figure = f"cost {number(row['cost'])}" if has_costs else f"error {percent(row['error'])}"
     return (
-        f"Best formula: {row['name']}, error {percent(row['error'])}, {standing}. "
+        f"Best formula: {row['name']}, {figure}, {standing}. "
         f"To use it, give --method {row['method']}."
     )
 
 
 def table_lines(assessment: Assessment) -> list[str]:
-    """Truth by action, without the kinds of rejection that did not occur."""
-    table, counts = assessment.table(), assessment.counts
-    truths, names = table["truth"].to_list(), table.columns[1:]
-    actions = len(names) - 3
-    if actions <= _WIDEST_TABLE:
-        shown = [j for j in range(len(names)) if j < actions or counts[:, j].any()]
-        rows = [(truth, *row[shown]) for truth, row in zip(truths, counts, strict=True)]
-        return aligned([("truth \\ action", *(names[j] for j in shown)), *rows])
-    cells = [
-        (f"{truths[i]} as {names[j]}", counts[i, j])
-        for i, j in np.argwhere(counts[:, :actions])
-        if str(truths[i]) != names[j]
-    ]
-    return aligned([("commonest mistakes", "rows"), *sorted(cells, key=lambda c: -c[1])[:8]])
+    """Truth by action, or of a wide table the commonest mistakes."""
+    outcomes = Outcomes.of(assessment)
+    if len(outcomes.actions) > _WIDEST_TABLE:
+        cells = [(f"{truth} as {action}", f"{n:,}") for truth, action, n in outcomes.commonest]
+        return aligned([("commonest mistakes", "rows"), *cells]) if cells else ["  no mistakes"]
+    corner = "truth \\ predicted" if outcomes.are_answers else "truth \\ action"
+    rows = zip(outcomes.truths, outcomes.counts.tolist(), strict=True)
+    return aligned([(corner, *outcomes.heads), *((t, *map("{:,}".format, n)) for t, n in rows)])
 
 
 def describe(rule: Rule) -> list[str]:
@@ -89,7 +87,16 @@ def describe(rule: Rule) -> list[str]:
         if rule.has_error
         else f"Clusters: {len(rule.classes_)}",
         f"Columns: {listed(rule.features)}",
+        *[f"Groups: {rule.group!r}"] * bool(rule.group),
     ]
+
+
+def size_text(rows: int, classes: int, columns: int) -> str:
+    return f"{rows:,} rows, {classes:,} classes, {counted(columns, 'column')}"
+
+
+def attention_lines(lines: Sequence[str]) -> list[str]:
+    return ["", "Needs attention:", *(f"- {line}" for line in lines)] if lines else []
 
 
 def rule_json(rule: Rule) -> dict[str, Any]:

@@ -53,20 +53,26 @@ def _curves(ax: Axes, x: Floats, values: Floats, classes: Labels, top: float, ho
 
 
 def weighted_densities(
-    model: BayesClassifier, loss: Loss | None = None, *, limits: Data = None, ax: Axes | None = None
+    classifier: BayesClassifier,
+    loss: Loss | None = None,
+    *,
+    limits: Data = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """P(k) p(x | k) for each class of a model of one column, with the Bayes thresholds.
 
     The shaded area is the probability of error: in each region it stacks the classes for which
     another action is cheaper. More than eight classes are not shaded.
     """
-    names, (actions, costs) = trained_columns(model, 1), costs_of(model, loss)
-    regions = theory.decision_regions(model, loss)
+    names, (actions, costs) = trained_columns(classifier, 1), costs_of(classifier, loss)
+    regions = theory.decision_regions(classifier, loss)
     cuts = np.array([region.high for region in regions[:-1]])
-    x, how = line_over(_draws(model), limits)
+    x, how = line_over(_draws(classifier), limits)
     inner = cuts[(x[0] < cuts) & (cuts < x[-1])]
     x = x if how else np.union1d(x, np.r_[inner, np.nextafter(inner, np.inf)])
-    joint = model.priors_ * np.exp(model.density_._fill(model.density_._log_density, x[:, None]))
+    joint = classifier.priors_ * np.exp(
+        classifier.density_._fill(classifier.density_._log_density, x[:, None])
+    )
     chosen = np.array([actions.tolist().index(r.action) for r in regions])[np.searchsorted(cuts, x)]
     wrong = joint * (costs.min(axis=1) < costs[:, chosen].T)
 
@@ -76,14 +82,14 @@ def weighted_densities(
         colors, heights = palette(len(costs)), np.c_[joint, wrong.sum(axis=1)]
         ax.stackplot(x, wrong.T, colors=colors, alpha=0.4, linewidth=0, step="mid" if how else None)
     top = 1.16 * heights[np.isfinite(heights)].max()
-    _curves(ax, x, joint, model.classes_, top, how)
+    _curves(ax, x, joint, classifier.classes_, top, how)
     ax.vlines(inner, 0, top, **DASHED, alpha=1 if len(inner) <= FEW else 0.4)
     for region in regions:
         low, high = np.clip([region.low, region.high], x[0], x[-1])
         name = f"decide {shown(region.action)}"
         if (high - low) / np.ptp(x) * width(ax) > inches([name]):
             write(ax, (low + high) / 2, top, name, dy=-SIZE / 2, va="top")
-    risk = theory.bayes_risk(model, loss)
+    risk = theory.bayes_risk(classifier, loss)
     remark(
         ax,
         f"threshold{'s' * (len(cuts) > 1)} {', '.join(f'{cut:.4g}' for cut in cuts)}"

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 from minrisk.core.arrays import Flags, Floats, Integers
-from minrisk.decision.decision import STATUSES
 from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.scores import HeldOut
 from minrisk.plots.assessments import assessed
 from minrisk.plots.canvas import PLAIN, SIZE, Style, axes, inches, remark, shown, width
 from minrisk.plots.style import BLUE, FEW, INK, MUTED, RED
+from minrisk.workflow.outcomes import RIGHT, Outcomes
 
 _MOST_CLASSES = 40
 _MOST_NUMBERS = 90
@@ -24,27 +24,17 @@ def confusion(assessment: Assessment | HeldOut, *, ax: Axes | None = None) -> Ax
     The cheapest action for a class is blue, the others are red and rejections are grey. Of more
     than 40 classes, those most often confused are shown. A large table numbers its largest cells.
     """
-    assessment = assessed(assessment)
-    terms = assessment.decision.terms
-    truths = [*terms.classes.tolist(), *assessment.strangers]
-    # Actions that are classes come in the same order, so that right answers lie on the diagonal.
-    places = {truth: k for k, truth in enumerate(truths)}
-    order = np.argsort([places.get(a, len(places)) for a in terms.actions.tolist()], kind="stable")
-    actions, costs = [*terms.actions[order].tolist(), *STATUSES[1:]], terms.costs[:, order]
-    counts = assessment.counts[:, np.r_[order, -3:0]]
-    kinds = np.full(counts.shape, 2)
-    kinds[:, :-3] = 1
-    kinds[: len(costs), :-3] = costs > costs.min(axis=1, keepdims=True)
+    outcomes = Outcomes.of(assessed(assessment))
+    truths, counts, kinds = outcomes.truths, outcomes.counts, outcomes.kinds
     shares: Any = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    rows, columns = _most_confused(counts, kinds)
+    rows, columns = _most_confused(outcomes)
     counts, kinds, shares = (table[np.ix_(rows, columns)] for table in (counts, kinds, shares))
-    down, across = [shown(truths[k]) for k in rows], [shown(actions[a]) for a in columns]
+    down, across = [shown(truths[k]) for k in rows], [shown(outcomes.heads[a]) for a in columns]
 
     cell = float(np.clip(5.6 / len(columns), 0.16, 0.85))
     height = min(cell, 0.55) * len(rows) + 0.8 + 0.7 * inches(across) * (inches(across) > cell)
-    is_plain = terms.policy.loss is None and not (kinds == 2).any()
     size = max(3, cell * len(columns) + inches(down) + 0.7), height
-    ax = axes(ax, "Predicted class" if is_plain else "Action", "True class", size=size)
+    ax = axes(ax, "Predicted class" if outcomes.are_answers else "Action", "True class", size=size)
     # The root keeps a few errors visible beside many right answers.
     depth = np.where(counts > 0, 0.1 + 0.9 * np.sqrt(shares), 0)[..., None]
     tints = 0.975 + depth * (np.array([to_rgb(c) for c in (BLUE, RED, MUTED)])[kinds] - 0.975)
@@ -86,14 +76,14 @@ def _number(ax: Axes, counts: Integers, shares: Floats, is_dark: Flags, room: fl
     return "; ".join(notes + [f"under {least:,}{unit} is only shaded"] * bool(is_partial))
 
 
-def _most_confused(counts: Integers, kinds: Integers) -> tuple[Integers, Integers]:
-    """The rows and the columns to show. A kind of rejection that never occurs has no column."""
-    wrong, actions = counts * (kinds > 0), counts.shape[1] - 3
+def _most_confused(outcomes: Outcomes) -> tuple[Integers, Integers]:
+    """The rows and the columns to show."""
+    wrong, actions = outcomes.counts * (outcomes.kinds != RIGHT), len(outcomes.actions)
     by_row, by_column = wrong.sum(axis=1), wrong.sum(axis=0)[:actions]
-    if len(counts) == actions:
+    if len(wrong) == actions:
         by_row = by_column = by_row + by_column
     rows, columns = (
         np.sort(np.argsort(-errors, kind="stable")[:_MOST_CLASSES])
         for errors in (by_row, by_column)
     )
-    return rows, np.append(columns, actions + np.flatnonzero(counts[:, actions:].any(axis=0)))
+    return rows, np.append(columns, np.arange(actions, wrong.shape[1]))

@@ -9,10 +9,15 @@ class Method(NamedTuple):
     title: str
     how: str
 
+    @property
+    def heading(self) -> str:
+        words = self.title.removeprefix("a ").removeprefix("an ")
+        return words[0].upper() + words[1:]
 
-_WEIGHTED_SUM = "gives each class a weighted sum of the columns, and picks the greatest"
-_OWN_SHAPE = "gives each class its own centre, spread and correlations, and picks the likeliest"
-_EACH_ALONE = "weighs the evidence of each column by itself, and picks the likeliest class"
+
+_WEIGHTED_SUM = "scores each class by a weighted sum of the columns"
+_OWN_SHAPE = "gives each class its own centre, spread and correlations"
+_EACH_ALONE = "weighs the evidence of each column by itself"
 _METHODS = {
     "linear": Method("a linear discriminant", _WEIGHTED_SUM),
     "least-squares": Method("a least-squares discriminant", _WEIGHTED_SUM),
@@ -21,28 +26,22 @@ _METHODS = {
     "relaxation": Method("a relaxation discriminant", _WEIGHTED_SUM),
     "widrow-hoff": Method("a Widrow-Hoff discriminant", _WEIGHTED_SUM),
     "ho-kashyap": Method("a Ho-Kashyap discriminant", _WEIGHTED_SUM),
-    "distance": Method("a minimum-distance classifier", "picks the class with the nearest mean"),
+    "distance": Method("a minimum-distance classifier", "looks for the nearest class mean"),
     "naive": Method("a naive Bayes classifier", _EACH_ALONE),
-    "mixed": Method("a naive Bayes classifier for numbers and categories", _EACH_ALONE),
+    "mixed": Method("a naive Bayes classifier with categories", _EACH_ALONE),
     "quadratic": Method("a quadratic discriminant", _OWN_SHAPE),
     "regularised": Method("a regularised Gaussian discriminant", _OWN_SHAPE),
     "bayesian": Method("a Bayesian Gaussian classifier", _OWN_SHAPE),
     "polynomial": Method(
         "a polynomial discriminant", "scores each class from the columns and their products"
     ),
-    "mixture": Method(
-        "a mixture discriminant", "describes each class as a few clouds, and picks the likeliest"
-    ),
+    "mixture": Method("a mixture discriminant", "describes each class as a few clouds of rows"),
     "knn": Method("a nearest-neighbour classifier", "lets the most similar known rows vote"),
-    "parzen": Method(
-        "a Parzen-window classifier", "picks the class whose known rows lie thickest nearby"
-    ),
+    "parzen": Method("a Parzen-window classifier", "asks how thickly each class lies near a row"),
     "potential": Method(
         "a potential-function classifier", "scores each class by likeness to the known rows"
     ),
-    "average": Method(
-        "an average of the best methods", "pools their probabilities, and picks the likeliest class"
-    ),
+    "average": Method("an average of the best methods", "pools their probabilities"),
 }
 _SPLITS = {
     "loo": "leave-one-out cross-validation",
@@ -52,7 +51,7 @@ _SPLITS = {
 
 
 def method(name: str) -> Method:
-    return _METHODS.get(name, Method("a classifier of your own", "picks the likeliest class"))
+    return _METHODS.get(name, Method("a classifier of your own", "gives each class a score"))
 
 
 def validation(cv: Any) -> str:

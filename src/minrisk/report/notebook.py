@@ -17,7 +17,7 @@ def study_html(study: "Study") -> str:
     from minrisk.report.verdicts import attention, standings
 
     baseline = Baseline.of(study.assessment)
-    values = {"attention": attention(study, baseline), "standings": standings(study)}
+    values = {"attention": attention(study), "standings": standings(study)}
     return render("notebook/study.html", study=study, rule=study.rule, baseline=baseline, **values)
 
 

@@ -55,8 +55,8 @@ def classes(problem: Problem, places: Sequence[int], mark: Integers | None = Non
         caption = "Each mark is a row."
         if len(places) > 2:
             caption += (
-                f" The {len(places):,} columns are flattened to two, so classes that overlap here"
-                " may still be apart in the others."
+                " The columns are flattened to two directions, so classes that overlap here may"
+                " still be apart in others."
             )
         caption += " Rings mark the rows that were misclassified." * (mark is not None)
         pictures.append(plane("All columns together", caption, X, names, y, count, mark=mark))

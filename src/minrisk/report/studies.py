@@ -8,12 +8,11 @@ import numpy as np
 from minrisk import plots
 from minrisk.evaluation.assessment import Assessment
 from minrisk.report import pictures
-from minrisk.report.outcomes import Outcomes
 from minrisk.report.pictures import Picture, drawn
 from minrisk.report.verdicts import attention, standings
 from minrisk.workflow.baseline import Baseline
-from minrisk.workflow.findings import rows_to_inspect
 from minrisk.workflow.formulas import formula
+from minrisk.workflow.outcomes import Outcomes
 from minrisk.workflow.separation import separation
 from minrisk.workflow.study import Study
 
@@ -32,14 +31,14 @@ def study_page(study: Study) -> dict[str, Any]:
         "study": study,
         "rule": study.rule,
         "baseline": baseline,
-        "attention": attention(study, baseline),
+        "attention": attention(study),
         "standings": standings(study),
         "outcomes": Outcomes.of(assessment),
         "by_class": assessment.by_class().to_dicts(),
         "curves": list(_curves(assessment)),
         "columns": columns,
         "views": pictures.classes(problem, columns["place"].to_list(), rings),
-        "suspects": rows_to_inspect(problem, study.held_out),
+        "suspects": study.rows_to_inspect,
         "formula": simple and formula(simple.classifier, problem.columns, problem.sample.X),
     }
 
@@ -57,7 +56,7 @@ def _curves(assessment: Assessment) -> Iterator[Picture]:
     yield drawn(
         "Are its probabilities right?",
         "On the dashed line, a row that is given 80% is right 80% of the time. Below it, the rule "
-        "is too sure of itself.",
+        "is too sure of itself. The small numbers count rows.",
         plots.calibration,
         assessment,
         size=_CURVE,
@@ -66,7 +65,7 @@ def _curves(assessment: Assessment) -> Iterator[Picture]:
         yield drawn(
             "Hits against false alarms",
             "The ROC curve: catching more rows of a class raises more false alarms among the "
-            "others. An area of 1 is perfect, and 0.5 is guessing.",
+            "others. A dot marks the likeliest class. An area of 1 is perfect, and 0.5 is guessing.",
             plots.roc,
             assessment,
             size=_CURVE,

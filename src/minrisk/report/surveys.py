@@ -18,16 +18,20 @@ from minrisk.workflow.separation import separation
 _WEAK_SILHOUETTE = 0.25  # Kaufman and Rousseeuw's bound for no substantial structure
 
 
-def ranking_page(ranking: Ranking) -> dict[str, Any]:
-    problem, chosen = ranking.problem, ranking.features
-    baseline, columns = Baseline.of(ranking.held_out.assess()), separation(problem)
-    attention = [*findings(problem), *no_better_lines(ranking.error, baseline)]
+def ranking_attention(ranking: Ranking) -> list[str]:
+    baseline = Baseline.of(ranking.held_out.assess())
+    attention = [*findings(ranking.problem), *no_better_lines(ranking.error, baseline)]
     shares = dict(ranking.singles.select("feature", "chosen").rows())
-    if shaky := [name for name in chosen if shares[name] < 0.5]:
+    if shaky := [name for name in ranking.features if shares[name] < 0.5]:
         attention.append(
             f"Fewer than half of the folds chose {series(map(repr, shaky))}, so other data "
             "might well give other columns."
         )
+    return attention
+
+
+def ranking_page(ranking: Ranking) -> dict[str, Any]:
+    problem, columns = ranking.problem, separation(ranking.problem)
     curve = drawn(
         "Error against the number of columns",
         "The search was repeated without the rows that it was tested on. Past the suggested size, "
@@ -36,18 +40,18 @@ def ranking_page(ranking: Ranking) -> dict[str, Any]:
         ranking.subsets,
         chosen=ranking.size,
     )
-    places = columns.filter(columns["column"].is_in(chosen))["place"].to_list()
+    places = columns.filter(columns["column"].is_in(ranking.features))["place"].to_list()
     return {
         "rows": (problem.sample.X, problem.sample.codes),
         "ranking": ranking,
-        "baseline": baseline,
-        "attention": attention,
+        "baseline": Baseline.of(ranking.held_out.assess()),
+        "attention": ranking_attention(ranking),
         "curve": curve,
         "views": pictures.classes(problem, places),
     }
 
 
-def clustering_page(clustering: Clustering) -> dict[str, Any]:
+def clustering_attention(clustering: Clustering) -> list[str]:
     silhouette, attention = clustering.silhouette, []
     if silhouette is not None and silhouette < _WEAK_SILHOUETTE:
         attention.append(
@@ -60,10 +64,14 @@ def clustering_page(clustering: Clustering) -> dict[str, Any]:
                 f"Only {agreeing} of {len(count.votes)} indexes choose {count.n_clusters} by "
                 "themselves, so another number may serve as well. To try one, give --clusters."
             )
+    return attention
+
+
+def clustering_page(clustering: Clustering) -> dict[str, Any]:
     return {
         "rows": (clustering.scaled, clustering.labels[clustering.shown]),
         "clustering": clustering,
-        "attention": attention,
+        "attention": clustering_attention(clustering),
         "views": list(_cluster_views(clustering)),
         "criteria": list(_criteria(clustering)),
     }

@@ -5,34 +5,35 @@ from typing import Any
 
 import polars as pl
 
-from minrisk.report.wording import no_better_lines, number, rejection_lines, series
+from minrisk.report.wording import no_better_lines, number, series
 from minrisk.workflow.baseline import Baseline
-from minrisk.workflow.findings import findings
+from minrisk.workflow.findings import mislabelled_lines
 from minrisk.workflow.study import Study
 
 _MOST_LEADERS = 10
 
 
-def attention(study: Study, baseline: Baseline) -> list[str]:
-    return [*findings(study.problem), *_doubts(study, baseline)]
+def attention(study: Study) -> list[str]:
+    """What a reader should know before trusting the figures, the gravest first."""
+    suspects = study.rows_to_inspect
+    return [*study.findings, *_doubts(study), *mislabelled_lines(suspects)]
 
 
-def _doubts(study: Study, baseline: Baseline) -> Iterator[str]:
-    rule = study.rule
-    if rule.policy.has_costs and rule.cost.high >= baseline.cost:
+def _doubts(study: Study) -> Iterator[str]:
+    rule, baseline = study.rule, Baseline.of(study.assessment)
+    if not rule.policy.has_costs:
+        yield from no_better_lines(rule.error, baseline)
+    elif rule.cost.high >= baseline.cost:
         yield (
             f"The rule is not clearly cheaper than always choosing {baseline.action!r}, which "
             f"costs {number(baseline.cost)} a row and needs no measurement."
         )
-    if not rule.policy.has_costs:
-        yield from no_better_lines(rule.error, baseline)
     missed = study.assessment.by_class().filter(pl.col("low") > 0.5)["class"]
     if len(missed) and rule.policy.loss is None:
         yield (
             f"Most rows of {series(repr(str(name)) for name in missed)} are taken for another "
             "class. If that matters more than other mistakes, give --loss or --priors."
         )
-    yield from rejection_lines(study.assessment)
 
 
 def standings(study: Study) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Figures and results in words, for the terminal, the report and notebooks alike."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,12 +18,18 @@ INDEXES = {"duda_hart": "Duda-Hart", "bic": "BIC", "jump": "dendrogram jump"}
 
 
 def percent(share: float) -> str:
-    return f"{share:.2%}" if 0 < share < 0.0995 else f"{share:.1%}"
+    return f"{share:.{0 if share in (0, 1) else 2 if share < 0.0995 else 1}%}"
 
 
 def number(value: float, digits: int = 3) -> str:
     """So many significant digits, with no exponent at any ordinary size."""
     return f"{float(f'{value:.{digits}g}') + 0.0:.15g}"
+
+
+def fixed(value: float, like: float, sign: str = "") -> str:
+    """With the decimals that give `like` three digits, so that a column of figures lines up."""
+    decimals = 2 - math.floor(math.log10(abs(like))) if abs(like) > 1e-12 else 3
+    return f"{value:{sign}z,.{max(decimals, 0)}f}"
 
 
 def told_apart(*values: float) -> list[str]:
@@ -68,7 +75,7 @@ def policy_lines(terms: Terms) -> Iterator[str]:
     elif policy.has_costs:
         yield f"Class shares assumed: {shares}. If they differ in use, give --priors."
     if terms.cut < np.inf:
-        yield f"A row is doubtful, and goes to review, if its risk is above {terms.cut:.3g}."
+        yield f"A row is doubtful, and goes to review, if its risk is above {number(terms.cut)}."
     if policy.unknown:
         yield f"About {percent(policy.unknown)} of ordinary rows will be called unknown."
     if policy.otherwise is not None:

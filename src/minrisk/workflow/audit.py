@@ -117,8 +117,10 @@ def _held_together(
     if units is None and others.specimens:
         specimens = _specimen_column(others.specimens, sample.codes)
         units, name = group_codes(specimens), specimens.name
+        is_measured = identifiers.is_specimen_value(specimens)
+        how = "seems to be measured once for each of" if is_measured else "marks"
         notes.append(
-            f"{name!r} marks {units.max() + 1:,} specimens, whose rows are held out together."
+            f"{name!r} {how} {units.max() + 1:,} specimens, whose rows are held out together."
         )
     elif units is None and copies and (units := near_copies(sample.X, sample.codes)) is not None:
         notes.append(
@@ -126,7 +128,7 @@ def _held_together(
             "specimens; each clump is held out together."
         )
     if copies and (merged := with_copies(sample.X, units)) is not units:
-        notes.append("Some rows are copies of others; copies are held out together.")
+        notes.append("Some rows are copies of others, and are held out together with them.")
         return name, merged
     return name, units
 
@@ -170,7 +172,8 @@ def audit(
     X = columns.matrix(cells.frame if columns.levels else cells.table)
     X = np.ascontiguousarray(X if rows is None else X[rows])
     # A column that is kept as it is has no wild values.
-    judged = ~np.isin(columns.coded, [*map(cells.matcher, as_names(keep))]) if keep else slice(None)
+    kept = cells.matcher.columns(as_names(keep))
+    judged = ~np.isin(columns.coded, kept) if kept else slice(None)
     if (is_wild := swamping_rows(Sample(X[:, judged], codes, classes))).any():
         rows, tame = np.flatnonzero(is_labelled), np.flatnonzero(~is_wild)
         notes.append(
@@ -189,7 +192,8 @@ def audit(
         found, units = _held_together(
             Sample(X, codes, classes, groups=groups), others, notes, copies=copies
         )
-        notes += [_TO_UNGROUP] * (groups is None and units is not None)
+        if groups is None and units is not None:
+            notes[-1] += f" {_TO_UNGROUP}"
         name, groups = name or found, units
     identifier = min(
         others.identifiers, key=lambda c: not identifiers.is_named(c.name), default=None

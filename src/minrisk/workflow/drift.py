@@ -82,6 +82,16 @@ def drifted(
     return result.sort("gap", descending=True, maintain_order=True)
 
 
+def were_trained_on(trained: Novelty, X: Floats, rows: int) -> bool:
+    """Whether most of a batch are among the `rows` of training, and not by chance."""
+    points, batch = trained.neighborhood.points, trained.neighborhood.place(X)
+    kept, new = (
+        [hash(row.tobytes()) for row in part.astype(np.float32)] for part in (points, batch)
+    )
+    by_chance = 1 - np.count_nonzero(np.unique_counts(kept).counts == 1) / len(kept)
+    return bool(np.isin(new, kept).mean() > by_chance + 0.5 * len(kept) / max(rows, len(kept)))
+
+
 def drift_notes(drift: pl.DataFrame) -> list[str]:
     """What `Rule.drift` found, in words."""
     changes = [f"{column!r} is {change}" for column, change, _ in drift.head(3).iter_rows()]
@@ -89,5 +99,5 @@ def drift_notes(drift: pl.DataFrame) -> list[str]:
     return [
         f"The batch has drifted from the training rows: {', '.join(changes)}{rest}. No mix of the "
         "classes explains it, so the rule's error may not hold. Check the instrument and the "
-        "units, or label some rows and run `minrisk test`."
+        "units."
     ] * bool(changes)

@@ -10,6 +10,7 @@ from minrisk.core.arrays import Floats, Integers, as_floats, log
 from minrisk.core.errors import listed
 from minrisk.core.folds import stratified_subset, with_copies
 from minrisk.evaluation.scores import HeldOut
+from minrisk.files.cells import counted
 from minrisk.geometry.wild import bulk_limits
 from minrisk.workflow.audit import Problem
 
@@ -91,7 +92,7 @@ def _contradictions(problem: Problem) -> Iterator[str]:
         pair = pair[[0, (sample.codes[pair] != sample.codes[pair[0]]).argmax()]]
         yield (
             f"{len(rows):,} rows have the same measurements as a row of another class, such as "
-            f"{_in_words(problem, pair)}. No rule can tell them apart."
+            f"{_in_words(row_names(problem, pair))}. No rule can tell them apart."
         )
 
 
@@ -100,10 +101,10 @@ def _wild_cells(problem: Problem) -> Iterator[str]:
     low, high = bulk_limits(X, _FAR)
     if len(found := np.flatnonzero((np.fmin.reduce(X) < low) | (np.fmax.reduce(X) > high))):
         j, coded = found[0], problem.columns.coded
-        row = np.nanargmax(np.abs(X[:, j] - (low[j] + high[j]) / 2))
+        row = np.nanargmax(np.abs(X[:, j] - (low[j] + high[j]) / 2), keepdims=True)
         yield (
             f"Some values in {listed([coded[j] for j in found], 5)} are far beyond the rest, such "
-            f"as {X[row, j]:g} in {_in_words(problem, np.array([row]))}. If they are slips, or "
+            f"as {X[row[0], j]:g} in {_in_words(row_names(problem, row))}. If they are slips, or "
             "stand for no value, empty those cells."
         )
 
@@ -122,15 +123,24 @@ def row_names(problem: Problem, rows: Integers) -> pl.Series:
     return pl.Series("row", 1 + (rows if problem.rows is None else problem.rows[rows]))
 
 
-def _in_words(problem: Problem, rows: Integers) -> str:
-    names = row_names(problem, rows)
-    kind = "row" if problem.identifier is None or names.name == "row" else "the row"
-    shown = [repr(name) if isinstance(name, str) else str(name) for name in names]
-    called = "" if kind == "row" else " named"
-    return f"{kind}{'s' * (len(rows) > 1)}{called} {' and '.join(shown)}"
+def _in_words(names: pl.Series) -> str:
+    """One or two of the `row_names`."""
+    shown = " and ".join(repr(name) if isinstance(name, str) else str(name) for name in names)
+    rows = "rows" if len(names) > 1 else "row"
+    return f"{rows} {shown}" if names.name == "row" else f"the {rows} named {shown}"
 
 
-def rows_to_inspect(problem: Problem, held_out: HeldOut, most: int = 20) -> pl.DataFrame:
+def mislabelled_lines(suspects: pl.DataFrame) -> Iterator[str]:
+    """A sentence on the `rows_to_inspect`, if there are any."""
+    if count := len(suspects):
+        (_, label, other, _), first = suspects.row(0), _in_words(suspects[:1, 0])
+        yield (
+            f"{counted(count, 'row')} may be mislabelled{', above all' if count > 1 else ':'} "
+            f"{first}, which is labelled {label!r} but looks like {other!r}."
+        )
+
+
+def rows_to_inspect(problem: Problem, held_out: HeldOut) -> pl.DataFrame:
     """The rows that look mislabelled, the clearest first.
 
     Held out, each was 9 times as probable in another class as in its own, both with the priors and
@@ -151,7 +161,7 @@ def rows_to_inspect(problem: Problem, held_out: HeldOut, most: int = 20) -> pl.D
     is_known = np.bincount(problem.sample.codes)[own] > 1
     found = np.flatnonzero((odds >= np.log(_ODDS)) & is_known)
     found = found[np.unique(held_out.rows[found], return_index=True)[1]]
-    found = found[np.lexsort((-odds[found], -logs[found, other[found]]))[:most]]
+    found = found[np.lexsort((-odds[found], -logs[found, other[found]]))]
     results = {
         "labelled": held_out.classes[own[found]].astype(str),
         "looks like": held_out.classes[other[found]].astype(str),

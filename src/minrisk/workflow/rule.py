@@ -13,13 +13,14 @@ from minrisk.core.labels import as_labels, factorise
 from minrisk.core.text import folded
 from minrisk.decision.decision import Cause, Decision
 from minrisk.decision.policy import Policy
+from minrisk.densities.novelty import Novelty
 from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Estimate
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.evaluation.scores import HeldOut
 from minrisk.workflow.audit import group_codes
 from minrisk.workflow.columns import Columns, as_frame
-from minrisk.workflow.drift import MOST_ROWS, drifted
+from minrisk.workflow.drift import MOST_ROWS, drifted, were_trained_on
 from minrisk.workflow.label import find_label, names_as_trained, read_labels
 from minrisk.workflow.names import Matcher
 from minrisk.workflow.specimens import in_order, pooled, pooled_assessment
@@ -197,16 +198,23 @@ class Rule:
         Each `column` comes with its `change` in words, and the `gap` between the distribution
         functions, from 0 to 1. A batch that has not drifted gives no rows.
         """
+        trained, some = self._beside_training(table)
+        units = replace(self, group=group or self.group)._groups(some)
+        return drifted(trained, as_floats(self.columns.matrix(some)), units, self.columns.coded)
+
+    def was_trained_on(self, table: Data) -> bool:
+        """Whether most rows of a table are training rows, on which any test flatters the rule."""
+        trained, some = self._beside_training(table)
+        return were_trained_on(trained, as_floats(self.columns.matrix(some)), self.rows)
+
+    def _beside_training(self, table: Data) -> tuple[Novelty, Data]:
+        """What the rule keeps of its training rows, and enough of a table to compare with them."""
         table, trained = self._as_trained(table), self.model.novelty_
         assert trained is not None
         table = table if isinstance(table, pl.DataFrame) else as_matrix(table)
         if len(table) > MOST_ROWS:
             table = table[np.sort(np.random.default_rng(0).choice(len(table), MOST_ROWS, False))]
-        X, units = (
-            self.columns.matrix(table),
-            replace(self, group=group or self.group)._groups(table),
-        )
-        return drifted(trained, as_floats(X), units, self.columns.coded)
+        return trained, table
 
     def test(self, table: Data, y: Data = None, notes: list[str] | None = None) -> Assessment:
         """Decide labelled rows. `y` gives or names their classes; by default the rule's column."""

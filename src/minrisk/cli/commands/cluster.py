@@ -1,6 +1,7 @@
 """`minrisk cluster`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,10 @@ import polars as pl
 from minrisk.cli import inputs, reports, tables
 from minrisk.cli.options.cluster import Cluster
 from minrisk.cli.terminal import aligned, note, say, say_json
+from minrisk.cli.wording import attention_lines
+from minrisk.files.cells import counted
 from minrisk.files.output import write_table
+from minrisk.report.surveys import clustering_attention
 from minrisk.report.wording import INDEXES, percent, trait
 from minrisk.workflow.cluster_profiles import Agreement
 from minrisk.workflow.clusters import Clustering, cluster
@@ -54,17 +58,20 @@ def finish(
     """Save the rule and the report, and describe them. `notes` were already shown."""
     rows_path, rule_path, report_path = paths = outputs(given)
     save(result.rule, rule_path)
-    reports.write(result, report_path, given, notes)
+    all_notes, warnings = [*notes, *result.notes], clustering_attention(result)
+    reports.write(replace(result, notes=all_notes), report_path, given)
     note(*result.notes)
     if given.json:
-        extras = {"files": list(map(str, paths)), "notes": [*notes, *result.notes]}
+        extras = {"files": list(map(str, paths)), "notes": all_notes + warnings}
         say_json({"rows": rows} | _as_json(result) | extras)
-        return
-    size = f"{rows:,} rows, {len(result.features):,} columns"
-    say(f"{source}: {size}.", *_count_lines(result), "", *_cluster_lines(result))
-    if result.agreement is not None:
-        say(*_agreement_lines(result.agreement))
-    say(f"Saved the rows as {rows_path}, the rule as {rule_path} and the report as {report_path}.")
+    else:
+        size = f"{counted(rows, 'row')}, {counted(len(result.features), 'column')}"
+        say(f"{source}: {size}.", *_count_lines(result), "", *_cluster_lines(result))
+        if result.agreement is not None:
+            say(*_agreement_lines(result.agreement))
+        saved = f"the rows as {rows_path}, the rule as {rule_path} and the report as {report_path}"
+        say(f"Saved {saved}.")
+    note(*attention_lines(warnings))
 
 
 def _count_lines(result: Clustering) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """`minrisk features`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -8,8 +9,9 @@ import polars as pl
 from minrisk.cli import inputs, reports, tables
 from minrisk.cli.options.features import Features
 from minrisk.cli.terminal import aligned, note, say, say_json
-from minrisk.cli.wording import error_line, percent
+from minrisk.cli.wording import attention_lines, error_line, percent, size_text
 from minrisk.files.output import write_table
+from minrisk.report.surveys import ranking_attention
 from minrisk.workflow.ranking import Ranking, rank_features
 
 _MOST_SHOWN = 30
@@ -41,14 +43,20 @@ def run(given: Features) -> None:
     if path:
         write_table(result.subsets.with_columns(pl.col("features").list.join(", ")), path)
         note(f"Saved the best subsets as {path}.")
-    reports.write(result, report_path, given, table.notes)
-    note(f"Saved the report as {report_path}.")
+    result, warnings = replace(result, notes=table.notes + result.notes), ranking_attention(result)
+    reports.write(result, report_path, given)
     if given.json:
-        say_json(_as_json(result) | {"notes": [*table.notes, *result.notes]})
-        return
+        say_json(_as_json(result) | {"notes": result.notes + warnings, "report": str(report_path)})
+    else:
+        _describe(result, table.path)
+        say(f"Saved the report as {report_path}.")
+    note(*attention_lines(warnings))
+
+
+def _describe(result: Ranking, source: str) -> None:
     sample, better = result.problem.sample, "less" if result.less_is_better else "more"
-    size = f"{len(sample.X):,} rows, {len(sample.classes)} classes, {len(result.singles):,} columns"
-    say(f"{table.path}: {size}.", f"Criterion: {result.criterion}; {better} is better.", "")
+    size = size_text(len(sample.X), len(sample.classes), len(result.singles))
+    say(f"{source}: {size}.", f"Criterion: {result.criterion}; {better} is better.", "")
     say("Each column alone, and how often the folds chose it:", *_single_lines(result), "")
     if result.every_subset is not None:
         rows = [((k, f"{score:.4f}"), names) for k, names, score in result.every_subset.rows()]

@@ -1,6 +1,7 @@
 """`minrisk fit`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ from minrisk.cli import inputs, reports, tables, wording
 from minrisk.cli.options.rules import Fit
 from minrisk.cli.terminal import note, say, say_json
 from minrisk.decision.policy import Policy
+from minrisk.report.verdicts import attention
+from minrisk.workflow.baseline import Baseline
 from minrisk.workflow.storage import save
 from minrisk.workflow.study import Study, study
 
@@ -48,26 +51,36 @@ def finish(
     source: str | None = None,
 ) -> None:
     """Save the rule and its report, and describe them. `notes` were already shown."""
-    rule, assessment, (path, page) = result.rule, result.assessment, outputs(given)
+    result, (path, page) = replace(result, notes=[*notes, *result.notes]), outputs(given)
+    rule, assessment, warnings = result.rule, result.assessment, attention(result)
     save(rule, path)
-    reports.write(result, page, given, notes, pictures)
-    note(*result.notes)
+    reports.write(result, page, given, pictures)
+    note(*result.notes[len(notes) :])
     if given.json:
-        extras = {"notes": [*notes, *result.notes], "candidates": result.candidates.to_dicts()}
-        costs = wording.cost_json(rule.cost, assessment)
+        extras = {"notes": [*result.notes, *warnings], "candidates": result.candidates.to_dicts()}
+        files = {"file": str(path), "report": str(page)}
         say_json(
-            wording.rule_json(rule) | costs | extras | {"file": str(path), "report": str(page)}
+            wording.rule_json(rule) | wording.cost_json(rule.cost, assessment) | extras | files
         )
-        return
-    size = f"{rule.rows:,} rows, {len(rule.classes_)} classes, {len(rule.features):,} columns"
-    say(f"{source or given.table}: {size}. On held-out rows:", "")
-    say(*wording.ranking_lines(result.candidates, rule.policy.has_costs), "")
-    say(*wording.table_lines(assessment), "", f"Rule: {rule.name}, saved as {path}")
-    allowance = ", allowing for the choice of a winner" * (len(result.candidates) > 1)
-    say(wording.error_line(rule.error) + allowance)
+    else:
+        size = wording.size_text(rule.rows, len(rule.classes_), len(rule.features))
+        say(f"{source or given.table}: {size}. On held-out rows:", "", *_lines(result))
+        say(f"Saved the rule as {path} and the report as {page}.")
+    note(*wording.attention_lines(warnings))
+
+
+def _lines(result: Study) -> Iterator[str]:
+    rule, assessment, is_contest = result.rule, result.assessment, len(result.candidates) > 1
+    if is_contest:
+        yield from (*wording.ranking_lines(result.candidates, rule.policy.has_costs), "")
+    yield from (*wording.table_lines(assessment), "", f"Rule: {rule.name}")
+    yield wording.error_line(rule.error) + ", allowing for the choice of a winner" * is_contest
     if rule.policy.has_costs:
-        say(wording.cost_line(rule.cost, assessment))
+        yield wording.cost_line(rule.cost, assessment)
+    else:
+        plain = Baseline.of(assessment)
+        yield f"Without measuring: {wording.percent(plain.error)}, by answering {plain.commonest!r}"
     if result.simple and result.simple.name != rule.name:
-        say(wording.simple_line(result))
-    say(*wording.rejection_lines(assessment), *wording.policy_lines(rule.model.terms_))
-    say(f"Report: {page}")
+        yield wording.simple_line(result)
+    yield from wording.rejection_lines(assessment)
+    yield from wording.policy_lines(rule.model.terms_)

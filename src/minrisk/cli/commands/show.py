@@ -18,8 +18,13 @@ def run(given: Show) -> None:
         say_json(wording.rule_json(rule))
         return
     say(*wording.describe(rule))
-    no_error = "Clusters are not true classes, so the rule has no error rate."
-    say(wording.error_line(rule.error, "Held-out error") if rule.has_error else no_error)
-    if rule.has_error and rule.policy.has_costs:
-        say(wording.cost_line(rule.cost, rule.assessment))
+    if rule.has_error:
+        assessment = rule.assessment
+        say("", *wording.table_lines(assessment), "")
+        say(wording.error_line(rule.error, "Held-out error"))
+        if rule.policy.has_costs:
+            say(wording.cost_line(rule.cost, assessment))
+        say(*wording.rejection_lines(assessment))
+    else:
+        say("Clusters are not true classes, so the rule has no error rate.")
     say(*wording.policy_lines(rule.model.terms_))

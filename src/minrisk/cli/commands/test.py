@@ -7,7 +7,10 @@ from minrisk.cli.options.rules import Test
 from minrisk.cli.terminal import note, say, say_json
 from minrisk.evaluation.assessment import Assessment
 from minrisk.files.table import Table
+from minrisk.workflow.drift import drift_notes
 from minrisk.workflow.rule import Rule
+
+_SEEN = "The rule was fitted to most of these rows, so this test flatters it. Test on new ones."
 
 
 def run(given: Test) -> None:
@@ -23,9 +26,9 @@ def assessed(rule: Rule, table: Table, given: Test, notes: list[str]) -> Assessm
     frame = tables.typed_for(rule, table, given, label)
     with tables.about(table, given):
         rule = replace(inputs.for_batch(rule, frame, given), group=group or rule.group)
-        if given.per_group:
-            return rule.test_groups(frame, label, notes=notes)
-        return rule.test(frame, label, notes)
+        assessment = (rule.test_groups if given.per_group else rule.test)(frame, label, notes=notes)
+        notes += drift_notes(rule.drift(frame)) + [_SEEN] * rule.was_trained_on(frame)
+    return assessment
 
 
 def finish(rule: Rule, assessment: Assessment, given: Test, notes: list[str], source: str) -> None:
@@ -42,6 +45,10 @@ def finish(rule: Rule, assessment: Assessment, given: Test, notes: list[str], so
     unit = "groups" if given.per_group else "rows"
     say(f"{source}: {errors:,} of {rows:,} {unit} misclassified by {rule.name}.", "")
     say(*wording.table_lines(assessment), "", wording.error_line(error))
+    if rule.has_error and not given.per_group:
+        is_broken = error.low > rule.error.high
+        expected = wording.error_line(rule.error, "Expected from training")
+        say(expected + ", so these rows differ from those" * is_broken)
     if decision.terms.policy.has_costs:
         say(wording.cost_line(cost, assessment))
     say(*wording.rejection_lines(assessment), *wording.policy_lines(decision.terms))
