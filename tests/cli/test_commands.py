@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -291,3 +292,34 @@ def test_each_method_by_name(method):
     fitted = as_json("fit", PENGUINS, "--method", method, "--split", "3", "--reject-cost", "0.3")
     assert fitted["method"] == method
     assert as_json("test", "penguins.minrisk", PENGUINS)["errors"] < 15
+
+
+@pytest.mark.parametrize("words", [("fit", "--method", "linear"), ("features",)])
+def test_a_column_that_gives_the_class_away_is_said_aloud(words):
+    table = pl.read_csv("parts.csv").with_columns(refund=pl.col("class").eq("bad").cast(int))
+    table.write_csv("leak.csv")
+    result = run(*words, "leak.csv", "--json")
+    assert "Needs attention:\n- 'refund' alone tells the class" in result.stderr
+    assert any("'refund' alone" in note for note in json.loads(result.stdout)["notes"])
+
+
+def test_a_test_says_when_its_rows_are_old_or_different():
+    table = pl.read_csv("parts.csv")
+    table[:120].write_csv("old.csv")
+    table[120:].write_csv("new.csv")
+    table[120:].with_columns(pl.col("a", "b") * -3 + 5).write_csv("moved.csv")
+    run("fit", "old.csv", "--method", "linear")
+    said = {
+        name: run("test", "old.minrisk", f"{name}.csv").output for name in ("old", "new", "moved")
+    }
+    assert [name for name in said if "flatters" in said[name]] == ["old"]
+    assert [name for name in said if "drifted" in said[name]] == ["moved"]
+
+
+def test_a_policy_names_classes_in_any_case_or_spacing():
+    Path("loose.csv").write_text("truth, GOOD ,Bad\n Good,0,1\nBAD ,5,0\n")
+    words = "--loss", "loose.csv", "--priors", "Good = 0.9, BAD=0.1", "--method", "linear"
+    policy = as_json("fit", "parts.csv", *words)["policy"]
+    assert policy["loss"] == {"bad": {"good": 5, "bad": 0}, "good": {"good": 0, "bad": 1}}
+    assert policy["priors"] == {"bad": 0.1, "good": 0.9}
+    assert re.search(r"action +bad +good\n +bad ", run("show", "parts.minrisk").stdout)

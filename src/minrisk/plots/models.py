@@ -70,9 +70,8 @@ def weighted_densities(
     x, how = line_over(_draws(classifier), limits)
     inner = cuts[(x[0] < cuts) & (cuts < x[-1])]
     x = x if how else np.union1d(x, np.r_[inner, np.nextafter(inner, np.inf)])
-    joint = classifier.priors_ * np.exp(
-        classifier.density_._fill(classifier.density_._log_density, x[:, None])
-    )
+    density = classifier.density_
+    joint = classifier.priors_ * np.exp(density._fill(density._log_density, x[:, None]))
     chosen = np.array([actions.tolist().index(r.action) for r in regions])[np.searchsorted(cuts, x)]
     wrong = joint * (costs.min(axis=1) < costs[:, chosen].T)
 

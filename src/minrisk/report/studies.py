@@ -65,7 +65,8 @@ def _curves(assessment: Assessment) -> Iterator[Picture]:
         yield drawn(
             "Hits against false alarms",
             "The ROC curve: catching more rows of a class raises more false alarms among the "
-            "others. A dot marks the likeliest class. An area of 1 is perfect, and 0.5 is guessing.",
+            "others. A dot is the choice of the likeliest class. An area of 1 is perfect, and 0.5 "
+            "is guessing.",
             plots.roc,
             assessment,
             size=_CURVE,

@@ -57,11 +57,9 @@ def finish(
     reports.write(result, page, given, pictures)
     note(*result.notes[len(notes) :])
     if given.json:
-        extras = {"notes": [*result.notes, *warnings], "candidates": result.candidates.to_dicts()}
-        files = {"file": str(path), "report": str(page)}
-        say_json(
-            wording.rule_json(rule) | wording.cost_json(rule.cost, assessment) | extras | files
-        )
+        figures = wording.rule_json(rule) | wording.cost_json(rule.cost, assessment)
+        lists = {"notes": [*result.notes, *warnings], "candidates": result.candidates.to_dicts()}
+        say_json(figures | lists | {"file": str(path), "report": str(page)})
     else:
         size = wording.size_text(rule.rows, len(rule.classes_), len(rule.features))
         say(f"{source or given.table}: {size}. On held-out rows:", "", *_lines(result))
