@@ -59,8 +59,10 @@ def test_fit_show_apply_and_test_the_penguins():
 
 
 def test_letters():
-    assert "knn (k=1" in run("fit", shared("letter-train.csv"), "-o", "letter").stdout
-    assert as_json("test", "letter.minrisk", shared("letter-test.csv"))["error"]["estimate"] < 0.05
+    words = "-o", "letter", "--method", "knn", "--set", "n_neighbors=1", "--set", "metric=scaled"
+    assert "commonest mistakes" in run("fit", shared("letter-train.csv"), *words).stdout
+    tested = as_json("test", "letter.minrisk", shared("letter-test.csv"))
+    assert (tested["error"]["estimate"] < 0.05, tested["notes"]) == (True, [])
 
 
 def test_the_options_of_fit():
@@ -264,7 +266,7 @@ def test_a_test_with_a_new_class_or_without_an_old_one():
     )
     tested = as_json("test", "parts.minrisk", "new.csv")
     assert tested["errors"] >= 100
-    assert "no rows of 'bad', which the priors give 50%" in tested["notes"][-1]
+    assert "no rows of 'bad', which the priors give 50%" in " ".join(tested["notes"])
 
 
 def test_a_last_row_named_like_a_summary_is_decided():

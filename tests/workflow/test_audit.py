@@ -122,7 +122,7 @@ def test_tables_as_people_saved_them(name, label, left_out):
 
 def test_ordinary_tables_have_no_findings():
     assert findings(audit(mr.read(PENGUINS), None)) == []
-    assert findings(audit(*blobs(n=30, d=2000))) == []
+    assert findings(audit(np.random.default_rng(0).normal(size=(30, 2000)), Y[:30])) == []
 
 
 @pytest.mark.parametrize(
