@@ -30,7 +30,9 @@ _METHODS = {
     "naive": Method("a naive Bayes classifier", _EACH_ALONE),
     "mixed": Method("a naive Bayes classifier with categories", _EACH_ALONE),
     "quadratic": Method("a quadratic discriminant", _OWN_SHAPE),
-    "regularised": Method("a regularised Gaussian discriminant", _OWN_SHAPE),
+    "regularised": Method(
+        "a regularised Gaussian discriminant", "describes each class as one smooth cloud of rows"
+    ),
     "bayesian": Method("a Bayesian Gaussian classifier", _OWN_SHAPE),
     "polynomial": Method(
         "a polynomial discriminant", "scores each class from the columns and their products"

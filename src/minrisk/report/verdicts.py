@@ -15,8 +15,7 @@ _MOST_LEADERS = 10
 
 def attention(study: Study) -> list[str]:
     """What a reader should know before trusting the figures, the gravest first."""
-    suspects = study.rows_to_inspect
-    return [*study.findings, *_doubts(study), *mislabelled_lines(suspects)]
+    return [*study.findings, *_doubts(study)]
 
 
 def _doubts(study: Study) -> Iterator[str]:
@@ -34,6 +33,9 @@ def _doubts(study: Study) -> Iterator[str]:
             f"Most rows of {series(repr(str(name)) for name in missed)} are taken for another "
             "class. If that matters more than other mistakes, give --loss or --priors."
         )
+    # Classes that overlap give some confident mistakes, but many more near misses.
+    if 2 * len(study.rows_to_inspect) >= study.assessment.errors.sum():
+        yield from mislabelled_lines(study.rows_to_inspect)
 
 
 def standings(study: Study) -> dict[str, Any]:

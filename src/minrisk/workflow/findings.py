@@ -127,7 +127,9 @@ def _in_words(names: pl.Series) -> str:
     """One or two of the `row_names`."""
     shown = " and ".join(repr(name) if isinstance(name, str) else str(name) for name in names)
     rows = "rows" if len(names) > 1 else "row"
-    return f"{rows} {shown}" if names.name == "row" else f"the {rows} named {shown}"
+    if names.name == "row":
+        return f"{rows} {shown}"
+    return f"the {rows} {'named' if names.dtype == pl.String else f'with {names.name!r}'} {shown}"
 
 
 def mislabelled_lines(suspects: pl.DataFrame) -> Iterator[str]:

@@ -80,5 +80,7 @@ def _lines(result: Study) -> Iterator[str]:
         yield f"Without measuring: {wording.percent(plain.error)}, by answering {plain.commonest!r}"
     if result.simple and result.simple.name != rule.name:
         yield wording.simple_line(result)
+    if suspects := len(result.rows_to_inspect):
+        yield f"Rows to inspect: {suspects:,}, which look like another class. See the report."
     yield from wording.rejection_lines(assessment)
     yield from wording.policy_lines(rule.model.terms_)
