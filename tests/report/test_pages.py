@@ -54,7 +54,7 @@ def opened(browser):
 @pytest.fixture(scope="module")
 def awkward():
     X, y = blobs(n=120, d=3, classes=4)
-    X[:, 0] += 4 * y
+    X[:, 0] += 8 * y
     y[0] = 3 * (y[0] < 2)
     columns = {"id": [f"<i>{i}" for i in range(120)], "$y$": X[:, 0], COLUMN: X[:, 1], "c": X[:, 2]}
     return pl.DataFrame(columns | {"class": np.array(TYPED)[y]})
