@@ -161,3 +161,22 @@ def test_ctrl_c_prints_no_traceback():
         time.sleep(0.2)  # until it waits for the first line
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=30)[1].strip(), process.returncode) == (b"", 130)
+
+
+@pytest.mark.parametrize("from_python", [False, True])
+@pytest.mark.parametrize("has_label", [False, True])
+def test_a_file_with_no_header_is_applied_alike_in_python(from_python, has_label):
+    y = [i % 2 for i in range(60)]
+    rows = pl.DataFrame([y, [i % 7 for i in range(60)], [9 * k + i / 60 for i, k in enumerate(y)]])
+    rows = rows.with_columns(last=pl.Series([i % 5 for i in range(60)]))
+    rows.write_csv("bare.csv", include_header=False)
+    if from_python:
+        study = mr.study(mr.read("bare.csv"), "1", method="linear", features=["3"])
+        mr.save(study.rule, "bare.minrisk")
+    else:
+        run("fit", "bare.csv", "--class", 1, "--method", "linear", "--features", 2)
+    rows[:, 0 if has_label else 1 :].write_csv("new.csv", include_header=False)
+    run("apply", "bare.minrisk", "new.csv", "-o", "new.parquet")
+    found = mr.load("bare.minrisk").apply(mr.read("new.csv"))
+    assert found["predicted"].to_list() == y
+    assert found.equals(pl.read_parquet("new.parquet"))

@@ -107,7 +107,7 @@ def _for_rule(rule: Rule, stream: Stream, given: Apply | Test) -> Rule:
     if given.priors == inputs.BATCH:
         table = _subsample(stream, given)
         with tables.about(stream, given), stream.counting(table):
-            rule = inputs.for_batch(rule, tables.typed_for(rule, table, given), given)
+            rule = inputs.for_batch(rule, tables.typed_for(rule, table), given)
         stream.remarks.append(f"Estimated the class shares from {len(table.lines):,} random rows.")
     return replace(rule, group=tables.group_for(rule, stream.first, given) or rule.group)
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,10 @@ from minrisk.cli.options.rules import BatchOptions
 from minrisk.cli.options.table import TableOptions
 from minrisk.cli.terminal import note
 from minrisk.core.errors import CellError, InputError, listed
-from minrisk.files.cells import is_zero_padded
 from minrisk.files.reading import Reading
 from minrisk.files.source import STANDARD_INPUT
 from minrisk.files.table import FileError, Located, Table
 from minrisk.files.tables import open_table
-from minrisk.workflow.identifiers import is_named
 from minrisk.workflow.label import (
     choose_label,
     has_no_header,
@@ -141,23 +139,12 @@ def typed(table: Table, label: str | None, text: Sequence[str] = ()) -> pl.DataF
     texts = [*filter(None, map(Matcher(table.names), text))]
     if label in table.columns and _is_better_as_text(table, label):
         texts.append(label)
-    return table.typed([*texts, *_padded(table, [n for n in table.names if is_named(n)])])
+    return table.typed(texts)
 
 
-def _padded(table: Table, names: Iterable[str | None]) -> list[str]:
-    """Which whole numbers are codes such as 007. A large file's head may not have shown it."""
-    whole = [n for n in names if n in table.columns and table.columns[n].values.dtype.is_integer()]
-    texts = zip(whole, table.spelled(whole), strict=True)
-    return [name for name, text in texts if text.dtype == pl.String and is_zero_padded(text).any()]
-
-
-def typed_for(
-    rule: Rule, table: Table, given: BatchOptions, label: str | None = None
-) -> pl.DataFrame:
-    """The table with its numbers read, but with the rule's texts and its groups as typed."""
-    return typed(
-        table, label, [*rule.columns.levels, *_padded(table, [group_for(rule, table, given)])]
-    )
+def typed_for(rule: Rule, table: Table, label: str | None = None) -> pl.DataFrame:
+    """The table with its numbers read, but with the rule's texts as typed."""
+    return typed(table, label, list(rule.columns.levels))
 
 
 def group_for(rule: Rule, table: Table, given: BatchOptions) -> str | None:
@@ -175,7 +162,7 @@ def _is_better_as_text(table: Table, label: str) -> bool:
     if values.dtype == pl.String or table.columns[label].lows:
         return True
     if not values.dtype.is_float() or (values % 1 == 0).all():
-        return bool(_padded(table, [label]))
+        return False
     (text,) = table.spelled([label])
     return text.dtype == pl.String and values.count() == text.count()
 
@@ -193,7 +180,6 @@ def column_roles(table: Table, given: ColumnOptions) -> dict[str, Any]:
         roles["group"] = (
             False if given.no_group else given.group and column_named(table, given.group)
         )
-        roles["text"] += _padded(table, [roles["group"]])
         if given.keep:
             roles["keep"] = columns_named(table, given.keep)
     return roles

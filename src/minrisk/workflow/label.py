@@ -77,14 +77,16 @@ def label_place(name: str) -> int | None:
 def names_as_trained(names: list[str], label: str, others: Collection[str]) -> list[str]:
     """A table's names for a rule from a file with no header, whether or not the label is there."""
     place, count = label_place(label), len(others)
-    if not (place and has_no_header(names) and has_no_header(sorted(others, key=_by_length))):
+    trained = sorted(others if place else [label, *others], key=_by_length)
+    if not (has_no_header(names) and has_no_header(trained)):
         return names
     if len(names) not in (count, count + 1):
         raise InputError(
             f"The table has {counted(len(names), 'column')} and no header. The rule needs "
-            f"{count}, or {count + 1} with the classes in {label}."
+            f"{count}, or {count + 1} with the classes in column {place or label}."
         )
-    return names if len(names) == count else numbered_around(place, count + 1)
+    trained = numbered_around(place, count + 1) if place else trained
+    return [name for name in trained if name != label or len(names) > count]
 
 
 def _by_length(name: str) -> tuple[int, str]:

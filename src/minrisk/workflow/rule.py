@@ -10,13 +10,15 @@ from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats
 from minrisk.core.errors import InputError, listed
 from minrisk.core.inputs import as_matrix
 from minrisk.core.labels import as_labels, factorise
+from minrisk.core.lazy import lazily, lazily_as
+from minrisk.core.sources import require_in_memory
 from minrisk.core.text import folded
 from minrisk.decision.decision import Cause, Decision
 from minrisk.decision.policy import Policy
 from minrisk.densities.novelty import Novelty
 from minrisk.evaluation.assessment import Assessment
 from minrisk.evaluation.intervals import Estimate
-from minrisk.evaluation.minimum_risk import MinimumRisk
+from minrisk.evaluation.minimum_risk import MinimumRisk, as_columns
 from minrisk.evaluation.scores import HeldOut
 from minrisk.workflow.audit import group_codes
 from minrisk.workflow.columns import Columns, as_frame
@@ -29,6 +31,8 @@ from minrisk.workflow.specimens import in_order, pooled, pooled_assessment
 @dataclass(frozen=True, eq=False, repr=False)
 class Rule:
     """A decision rule for tables. Columns are matched by name, in any order.
+
+    `decide`, `predict`, `predict_proba` and `apply` are lazy over a Dask frame or array.
 
     Attributes
     ----------
@@ -119,6 +123,7 @@ class Rule:
 
     def _as_trained(self, table: Data) -> Data:
         """A file with no header has its features numbered as in training, around its label."""
+        require_in_memory(table, "This use of a rule")
         if (frame := as_frame(table)) is None:
             return table
         others = {*self.columns.offered, *filter(None, [self.group])}
@@ -146,15 +151,18 @@ class Rule:
         (name,) = Matcher(frame.columns).columns([name], " to take the groups from")
         return frame.get_column(name)
 
+    @lazily_as(as_columns)
     def decide(self, table: Data, notes: list[str] | None = None) -> Decision:
         """The class, action, risk, status and posteriors of each row. Remarks go to `notes`."""
         decision = self.model.decide(self.columns.matrix(self._as_trained(table), notes))
         return replace(decision, columns=self.columns.coded)
 
+    @lazily
     def predict(self, table: Data) -> Labels:
         """The most probable class of each row."""
         return self.decide(table).predicted
 
+    @lazily
     def predict_proba(self, table: Data) -> Floats:
         """Calibrated posteriors (n, K), in the order of `classes_`."""
         return self.decide(table).posteriors
@@ -163,10 +171,12 @@ class Rule:
         """The class shares of an unlabelled batch."""
         return self.model.estimate_priors(self.columns.matrix(self._as_trained(table)))
 
+    @lazily_as(pl.DataFrame.to_pandas)
     def apply(self, table: Data) -> pl.DataFrame:
         """The table, then `predicted`, `action`, `status`, `reason` and each `p(CLASS)`."""
-        frame = as_frame(table)
-        return with_decisions(pl.DataFrame() if frame is None else frame, self.decide(table))
+        rows = self._as_trained(table)
+        shown = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame()
+        return with_decisions(shown, self.decide(rows))
 
     def decide_groups(
         self, table: Data, group: str | None = None, notes: list[str] | None = None
@@ -219,7 +229,7 @@ class Rule:
     def test(self, table: Data, y: Data = None, notes: list[str] | None = None) -> Assessment:
         """Decide labelled rows. `y` gives or names their classes; by default the rule's column."""
         notes = [] if notes is None else notes
-        decision, frame = self.decide(table, notes), as_frame(table)
+        decision, frame = self.decide(self._as_trained(table), notes), as_frame(table)
         if frame is not None:
             given, frame = frame.columns, self._as_trained(frame)
             y = frame.columns[given.index(y)] if isinstance(y, str) and y in given else y

@@ -37,7 +37,7 @@ def decided(
     rule: Rule, table: Table, given: Apply, notes: list[str], *, check_drift: bool = True
 ) -> tuple[pl.DataFrame, Decision]:
     """The rows to write for one table, or its groups, and the decisions that go beside them."""
-    frame, group = tables.typed_for(rule, table, given), tables.group_for(rule, table, given)
+    frame, group = tables.typed_for(rule, table), tables.group_for(rule, table, given)
     with tables.about(table, given):
         rule = inputs.for_batch(rule, frame, given)
         if given.per_group:

@@ -23,7 +23,7 @@ def run(given: Test) -> None:
 def assessed(rule: Rule, table: Table, given: Test, notes: list[str]) -> Assessment:
     """The rule's decisions about one table, set against its labels."""
     label, group = tables.label_for(rule, table, given.label), tables.group_for(rule, table, given)
-    frame = tables.typed_for(rule, table, given, label)
+    frame = tables.typed_for(rule, table, label)
     with tables.about(table, given):
         rule = replace(inputs.for_batch(rule, frame, given), group=group or rule.group)
         assessment = (rule.test_groups if given.per_group else rule.test)(frame, label, notes=notes)
