@@ -75,7 +75,8 @@ def policy_lines(terms: Terms) -> Iterator[str]:
     elif policy.has_costs:
         yield f"Class shares assumed: {shares}. If they differ in use, give --priors."
     if terms.cut < np.inf:
-        yield f"A row is doubtful, and goes to review, if its risk is above {number(terms.cut)}."
+        limit = f"its {terms.doubt_name} is above {number(terms.cut)}"
+        yield f"A row is doubtful, and goes to review, if {limit}."
     if policy.unknown:
         yield f"About {percent(policy.unknown)} of ordinary rows will be called unknown."
     if policy.otherwise is not None:
