@@ -22,6 +22,7 @@ plugins:
             docstring_style: numpy
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             docstring_section_style: list
+            extensions: ["docs/hooks.py:Dictionaries"]
             filters: ["!^_"]
             inherited_members: true
             merge_init_into_class: true

@@ -1,8 +1,10 @@
 """MkDocs hooks: add the README, the examples and the reference to the site as it is built."""
 
 import inspect
+import re
 from pathlib import Path
 
+import griffe
 from mkdocs.structure.files import File
 from typer.testing import CliRunner
 
@@ -25,27 +27,36 @@ TOPICS = {
 TOPIC_OF_LAYER = {layer: topic for topic, layers in TOPICS.items() for layer in layers}
 
 
+class Dictionaries(griffe.Extension):
+    """Griffe takes a type such as `{label: p}` for a set of choices, with a default. Mark it."""
+
+    def on_instance(self, *, obj, **_):
+        if obj.docstring:
+            obj.docstring.value = re.sub(r" : (?=\{\S+: )", " : dict ", obj.docstring.value)
+
+
 def public_objects():
-    """Each public class and function with its name, then the types that those return."""
-    named = {
-        value: f"{module.__name__}.{name}"
+    """Each public class and function, then the types that those return, with where it is found."""
+    found = {
+        value: f"These are in `{module.__name__}`."
         for module in (minrisk, minrisk.densities, minrisk.theory, minrisk.plots)
         for name in module.__all__
         if callable(value := getattr(module, name))
     }
-    results = [inspect.get_annotations(value).get("return") for value in named]
+    results = [inspect.get_annotations(value).get("return") for value in found]
     for kind in *results, *minrisk.Rule.__subclasses__():
         if inspect.isclass(kind) and kind.__module__.startswith("minrisk."):
-            named.setdefault(kind, kind.__name__)
-    return named
+            found.setdefault(kind, "These are results of the functions above.")
+    return found
 
 
 def api_pages():
     pages = {topic: f"# {topic}\n" for topic in TOPICS}
-    for value, name in public_objects().items():
-        pages[TOPIC_OF_LAYER[value.__module__.split(".")[1]]] += (
-            f"\n::: {value.__module__}.{value.__name__}\n    options:\n      heading: {name}\n"
-        )
+    for value, where in public_objects().items():
+        topic = TOPIC_OF_LAYER[value.__module__.split(".")[1]]
+        if where not in pages[topic]:
+            pages[topic] += f"\n---\n\n**{where}**\n"
+        pages[topic] += f"\n::: {value.__module__}.{value.__name__}\n"
     return pages
 
 
