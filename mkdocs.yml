@@ -7,6 +7,7 @@ theme:
   name: readthedocs
   highlightjs: false
   navigation_depth: 2
+extra_css: [site.css]
 
 markdown_extensions:
   - pymdownx.highlight: {noclasses: true}
@@ -25,6 +26,7 @@ plugins:
             extensions: ["docs/hooks.py:Dictionaries"]
             filters: ["!^_"]
             inherited_members: true
+            line_length: 88
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
