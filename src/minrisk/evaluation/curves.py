@@ -64,7 +64,7 @@ def learning_curve(
     turns = _turns(codes, np.arange(len(codes)) if units is None else units, random_state)
     points = []
     for size in counts:
-        cut = [(a[turns[a] <= np.sort(turns[a])[size - 1]], b) for a, b in splits]
+        cut = [(a[turns[a] <= np.partition(turns[a], size - 1)[size - 1]], b) for a, b in splits]
         rows = round(sum(len(train) for train, _ in cut) / len(cut))
         points.append({"rows": rows} | _point(estimator, [(X, cut)], y, groups))
     return _table(points)
@@ -77,7 +77,9 @@ def _turns(codes: Integers, units: Integers, seed: Any) -> Integers:
     for k in np.unique(codes[first]):
         count = int((is_own := codes[first] == k).sum())
         times[is_own] = random.permutation(count) / count
-    return np.asarray(np.argsort(np.argsort(times, kind="stable"))[units])
+    ranks = np.empty(len(times), np.int64)
+    ranks[np.argsort(times, kind="stable")] = np.arange(len(times))
+    return ranks[units]
 
 
 def feature_curve(

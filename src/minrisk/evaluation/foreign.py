@@ -12,7 +12,7 @@ from minrisk.classifiers.base import Classifier
 from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats, log
 from minrisk.core.labels import encode, places_of
-from minrisk.decision.bayes import leaders, posteriors, resolve_priors
+from minrisk.decision.bayes import leaders, resolve_priors
 
 _PLAINLY = 5.0  # in log likelihood
 
@@ -89,8 +89,10 @@ def likeliest_priors(declared: Floats, held_out_logs: Floats, codes: Integers) -
     if not (shares.all() and declared.all()):
         return declared
     options = declared, shares, np.full(len(shares), 1 / len(shares))
+    chances = np.exp(held_out_logs)
+    right = chances.take(np.arange(len(codes)) * len(shares) + codes)
     fits = [
-        np.log(posteriors(held_out_logs, log(shares / priors))[np.arange(len(codes)), codes] + 1e-3)
-        for priors in options
+        np.log(right * ratios[codes] / (chances @ ratios) + 1e-3).sum()
+        for ratios in shares / np.array(options)
     ]
-    return as_floats(options[int(np.argmax(np.sum(fits, axis=1) + np.array([_PLAINLY, 0, 0])))])
+    return as_floats(options[int(np.argmax(np.add(fits, [_PLAINLY, 0, 0])))])

@@ -151,7 +151,12 @@ def held_out_each(
         scores.update(zip(places, found, strict=True))
     rows = np.sort(rows)
     return [
-        HeldOut.of(sample, rows, scores[i][rows], own_priors(c, sample.classes, sample.codes))
+        HeldOut.of(
+            sample,
+            rows,
+            scores.pop(i).take(rows, axis=0),
+            own_priors(c, sample.classes, sample.codes),
+        )
         for i, c in enumerate(classifiers)
     ]
 

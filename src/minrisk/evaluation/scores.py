@@ -9,7 +9,7 @@ import numpy as np
 from minrisk.core.arrays import Flags, Floats, Integers, Labels, as_floats, log
 from minrisk.core.folds import stratified_subset
 from minrisk.core.inputs import Sample
-from minrisk.decision.bayes import prior_weights
+from minrisk.decision.bayes import leaders, prior_weights
 from minrisk.decision.calibration import Calibration, cut_for
 from minrisk.decision.decision import Cause
 from minrisk.decision.policy import Policy
@@ -61,16 +61,20 @@ class HeldOut:
     @classmethod
     def of(cls, sample: Sample, rows: Integers, log_posteriors: Floats, priors: Floats) -> Self:
         """The scores of some rows of a sample, by a classifier that picks the most probable."""
-        truth, chosen = sample.codes[rows], log_posteriors.argmax(axis=1)
+        truth, chosen = sample.codes[rows], leaders(log_posteriors)
         return cls(sample.classes, truth, chosen, log_posteriors, rows, sample.units[rows], priors)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """The scores of several splits as one."""
-        names = parts[0]._by_row
-        whole = replace(parts[0], **{n: np.concatenate([vars(p)[n] for p in parts]) for n in names})
-        is_shuffled = np.bincount(whole.rows).max() == 1 and (np.diff(whole.rows) < 0).any()
-        return whole[np.argsort(whole.rows)] if is_shuffled else whole
+        whole = {n: np.concatenate([vars(part)[n] for part in parts]) for n in parts[0]._by_row}
+        rows = whole["rows"]
+        if (np.diff(rows) < 0).any() and (times := np.bincount(rows)).max() == 1:
+            places = np.empty(len(times), np.int64)
+            places[rows] = np.arange(len(rows))
+            order = places[times > 0]
+            whole = {name: values.take(order, axis=0) for name, values in whole.items()}
+        return replace(parts[0], **whole)
 
     @property
     def _by_row(self) -> list[str]:
