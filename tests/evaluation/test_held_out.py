@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 from sklearn import model_selection
 from sklearn.feature_selection import SelectKBest
 from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -148,3 +149,19 @@ def test_splits_that_test_some_rows_twice():
 def test_bad_splits(cv, groups, message):
     with pytest.raises(mr.InputError, match=message):
         mr.held_out(mr.NaiveBayes(), *blobs(), cv, groups)
+
+
+@pytest.mark.parametrize(
+    "options", [{"repeats": 2}, {"cv": 0.3, "repeats": 3}, {"cv": ShuffleSplit(3, random_state=0)}]
+)
+def test_any_two_estimators_list_the_same_rows_in_the_same_order(options):
+    rule = mr.LinearDiscriminant()
+    ours, theirs = (mr.held_out(each, *blobs(), **options) for each in (rule, make_pipeline(rule)))
+    assert ours.rows.tolist() == theirs.rows.tolist()
+    assert mr.compare(ours, theirs).difference == 0
+
+
+@pytest.mark.parametrize("given", [mr.KMeans(3), mr.PCA(), mr.LinearDiscriminant], ids=str)
+def test_what_is_no_classifier_is_refused(given):
+    with pytest.raises(mr.InputError, match="Give a classifier"):
+        mr.held_out(given, *blobs())

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.classifiers.base import Classifier
 from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.core.arrays import Data, Floats, Integers, Labels, as_floats, log
+from minrisk.core.errors import InputError
 from minrisk.core.labels import encode, places_of
 from minrisk.decision.bayes import leaders, resolve_priors
 
@@ -20,6 +21,17 @@ _PLAINLY = 5.0  # in log likelihood
 def is_ours(estimator: Any) -> bool:
     """By its module: a user's subclass may fit in any way."""
     return isinstance(estimator, Classifier) and type(estimator).__module__.startswith("minrisk.")
+
+
+def require_classifier(given: Any) -> None:
+    """A clusterer's numbers could otherwise pass for classes."""
+    is_estimator = hasattr(given, "__sklearn_tags__") and not isinstance(given, type)
+    kinds = "classifier", None
+    if not (is_estimator and hasattr(given, "predict") and get_tags(given).estimator_type in kinds):
+        raise InputError(
+            f"Give a classifier, such as LinearDiscriminant(), not {given!r}."
+            + " A rule has its own method, `test`." * hasattr(given, "test")
+        )
 
 
 def fit_clone(estimator: Any, X: Data, y: Data, groups: Data) -> Any:

@@ -1,6 +1,7 @@
 """Scoring rows with classifiers that were fitted without them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -24,6 +25,7 @@ from minrisk.evaluation.foreign import (
     is_ours,
     likeliest_priors,
     own_priors,
+    require_classifier,
     rows_of,
     scored,
 )
@@ -67,6 +69,7 @@ def held_out(
     >>> held_out(LinearDiscriminant(), X, y, cv="loo")
     HeldOut(rows=6, error=0.0000, interval=(0.0000, 0.4593))
     """
+    require_classifier(estimator)
     if is_partitioned(X):
         return held_out_scattered(estimator, X, y, cv, groups, random_state, repeats)
     X, y, groups = indexable(X, y, groups)
@@ -81,16 +84,20 @@ def held_out(
         sample = check_sample(clone(estimator), X, y, groups=units)
         incomplete_rows(sample.X, LARGEST)
         return HeldOut.joined([held_out_each([estimator], sample, each)[0] for each in rounds])
-    parts = []
+    priors, parts = own_priors(estimator, classes, codes), []
+
+    def refitted(train: Integers, test: Integers) -> HeldOut:
+        fitted, rows = fit_clone(estimator, *rows_of(train, X, y, groups)), np.sort(test)
+        chosen, logs = scored(fitted, rows_of(rows, X)[0], classes)
+        own = rows if units is None else units[rows]
+        return HeldOut(classes, codes[rows], chosen, logs, rows, own, priors)
+
     for splits in rounds:
-        for train, test in steps("folds", splits):
-            fitted = fit_clone(estimator, *rows_of(train, X, y, groups))
-            parts.append((test, *scored(fitted, rows_of(test, X)[0], classes)))
-    rows, chosen, logs = map(np.concatenate, zip(*parts, strict=True))
-    priors, units = own_priors(estimator, classes, codes), rows if units is None else units[rows]
-    if not isinstance(estimator, Classifier):
-        priors = likeliest_priors(priors, logs, codes[rows])
-    return HeldOut.joined([HeldOut(classes, codes[rows], chosen, logs, rows, units, priors)])
+        parts.append(HeldOut.joined([refitted(*split) for split in steps("folds", splits)]))
+    scores = HeldOut.joined(parts)
+    if isinstance(estimator, Classifier):
+        return scores
+    return replace(scores, priors=likeliest_priors(priors, scores.log_posteriors, scores.codes))
 
 
 def on_test_set(fitted: Any, X: Data, y: Data, groups: Data = None) -> HeldOut:
@@ -112,6 +119,7 @@ def on_test_set(fitted: Any, X: Data, y: Data, groups: Data = None) -> HeldOut:
     >>> on_test_set(rule, [[2], [3], [4], [9]], list("aabb"))
     HeldOut(rows=4, error=0.2500, interval=(0.0063, 0.8059))
     """
+    require_classifier(fitted)
     check_is_fitted(fitted)
     require_in_memory(X, "on_test_set")
     X, y, groups = indexable(X, y, groups)
