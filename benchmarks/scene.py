@@ -4,16 +4,14 @@ The peer is the usual loop over windows with rasterio and scikit-learn. Each run
 process, start-up included, and writes a compressed GeoTIFF. The scene is kept in FOLDER, if given.
 """
 
-import os
 import pickle
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import rasterio
+from processes import run
 from threadpoolctl import threadpool_limits
 
 BANDS, CLASSES, PATCH = 7, 4, 50
@@ -62,16 +60,6 @@ def loop(scene, rule, output):
                 classes = model.predict(bands.reshape(BANDS, -1).T).reshape(bands.shape[1:])
                 classes[(bands == source.nodata).any(axis=0)] = 0
                 target.write(classes.astype(np.uint8), 1, window=window)
-
-
-def run(folder, *words):
-    """Seconds, and the most megabytes held."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    child = subprocess.Popen([sys.executable, *words], cwd=folder, **quiet)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, words
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def race(folder, side):

@@ -5,8 +5,10 @@ mostly darker and has more grain, but neither tells the two apart alone. The lig
 pictures are JPEG, and some pieces are half out of view. A mixed load goes in belt.jpg.
 
     python examples/wood.py
+    python examples/wood.py --draw 10    # only draw, so many pictures of each kind
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -53,18 +55,25 @@ def draw(folder, pictures, seed):
             photograph([kind] * 3, rng).save(Path(folder, kind, f"{number:02}.jpg"), quality=85)
 
 
-def draw_all(pictures=20):
+def draw_all(pictures):
     draw("wood", pictures, seed=0)
-    draw("new-wood", pictures, seed=1)
+    draw("new-wood", pictures // 2, seed=1)
     photograph(["ash", "birch", "ash"], np.random.default_rng(2)).save("belt.jpg", quality=85)
 
 
-if __name__ == "__main__":
-    draw_all()
-    for features in ["brightness"], ["graininess"], ["brightness", "graininess"], None:
-        study = mr.study_objects("wood", features=features)
-        print(
-            f"{' and '.join(features or ['all measurements']):26} held out {study.error:5.1%},",
-            f"new pictures {study.rule.test('new-wood').error:5.1%}",
-        )
+def main():
+    draw_all(50)
+    study, known, new = mr.study_objects("wood"), mr.measure("wood"), mr.measure("new-wood")
+    for features in ["brightness"], ["graininess"], ["brightness", "graininess"]:
+        rule = mr.study(known, features=features, method="linear").rule
+        print(f"By {' and '.join(features)}: {rule.test(new).error:.1%} of new pieces are wrong")
+    print(f"By every measurement: {study.rule.test(new).error:.1%} of new pieces are wrong")
     mr.plots.objects(study.rule.inspect("belt.jpg")).figure.savefig("belt-annotated.png")
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["--draw", pictures]:
+            draw_all(int(pictures))
+        case _:
+            main()

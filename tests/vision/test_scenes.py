@@ -305,6 +305,7 @@ def test_the_commands_on_a_photograph():
         ("fit a.tif --regions marks.png --features 4", "no column '4'"),
         ("fit marks.png --regions marks.png --chromaticity", "has one band"),
         ("fit huge.tif --regions marks.png", "past the limit of 10,000,000,000"),
+        ("fit a.tif --regions marks.png --no-group", "--no-group does not apply to pixels"),
         ("apply r.minrisk marks.png", "has 1 band, but the rule was fitted on 3"),
         ("apply r.minrisk cut.tif", "cut.tif is damaged"),
         ("apply r.minrisk a.tif -o a.tif", "is an input"),
@@ -334,6 +335,27 @@ def test_bad_input_gets_a_clear_error_and_leaves_no_file(rule, words, message):
     before = set(Path().iterdir())
     assert message in run(*words.split(), status=2).stderr
     assert set(Path().iterdir()) == before
+
+
+def test_names_suggest_colours():
+    def colours(*names, **chosen):
+        rule = studied(names=dict(zip((1, 2, 5), names, strict=True))).rule
+        return dict(rule.map(scene(), colours=chosen).legend.values())
+
+    blue, orange, green = mr.plots.palette(3)
+    assert [colours("Water", "cleared", "forest")[c] for c in ("Water", "cleared", "forest")] == [
+        blue,
+        orange,
+        green,
+    ]
+    assert colours("red", "b", "c", c=blue)["red"] == "#ff0000"
+    assert len(set(colours("sea", "lake", "a").values())) == 4
+
+
+def test_options_for_reading_apply_to_the_rectangles():
+    Path("boxes.csv").write_text(BOXES.write_csv() + "1,0,0,2,2\n")
+    words = "--regions", "boxes.csv", "--footer", 1, "--method", "linear", "--json"
+    assert json.loads(run("fit", write("a.tif", scene()), *words).stdout)["rows"] == 2400
 
 
 def test_a_rule_for_tables_is_refused():

@@ -8,12 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from minrisk.cli import images
 from minrisk.cli.options.common import Options
 from minrisk.cli.options.objects import Measure
 from minrisk.cli.options.rules import Apply, Fit, Test
 from minrisk.cli.terminal import note
 from minrisk.core.errors import InputError
 from minrisk.core.progress import steps
+from minrisk.files.folders import files_of
 from minrisk.files.image_names import is_image
 from minrisk.vision.folders import ANNOTATED, PLACE, pictures_under
 
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from minrisk.vision.objects import Collection, Objects
     from minrisk.workflow.object_rule import ObjectRule
 
-_TABLES = {".csv", ".tsv", ".gz", ".parquet"}
+_SUBJECT = "pictures. Use it on the table that `minrisk measure` makes of them"
 
 
 def claims(given: Options) -> bool:
@@ -32,12 +34,12 @@ def claims(given: Options) -> bool:
     if not given.table.is_dir():
         return is_image(given.table) or (isinstance(given, Fit) and bool(given.measuring))
     # A chart may lie among tables, and a list among pictures: the majority tells.
-    tables = sum(path.suffix.lower() in _TABLES for path in given.table.rglob("*"))
+    tables = len(files_of(given.table))
     return any(count > tables for count, _ in enumerate(pictures_under(given.table), 1))
 
 
 def fit(given: Fit) -> None:
-    from minrisk.cli.commands.fit import finish, outputs, study_options
+    from minrisk.cli.commands.fit import finish
     from minrisk.plots.pictures import report_pictures
     from minrisk.vision.objects import Measuring
     from minrisk.workflow.object_rule import study_objects
@@ -47,13 +49,8 @@ def fit(given: Fit) -> None:
             f"{given.table} is not a folder of pictures, as the options for objects need."
         )
     given = replace(given, name=given.name or given.table.resolve().name)
-    outputs(given)
-    features, ignore = (
-        [name.strip() for word in words or () if word for name in word.split(",")]
-        for words in ([given.features], given.ignore)
-    )
-    options = study_options(given)
-    options.update(features=features, ignore=ignore, group=False if given.no_group else given.group)
+    images.refuse(given, images.FOR_TABLES, _SUBJECT)
+    options = images.study_options(given)
     found = Measuring(**given.measuring).find_all(given.table)
     note(found.summary, *found.notes)
     study = study_objects(found, **options)
@@ -64,6 +61,7 @@ def _measured(given: Apply | Test) -> "tuple[ObjectRule, Collection]":
     from minrisk.cli import inputs
     from minrisk.workflow.object_rule import ObjectRule
 
+    images.refuse(given, [*images.FOR_TABLES, "group"], _SUBJECT)
     if not isinstance(rule := inputs.rule_of(given), ObjectRule):
         raise InputError(
             f"{given.rule} does not know how to measure objects. `minrisk fit FOLDER` makes a rule "
@@ -137,7 +135,7 @@ def annotate(
     root = Path(os.path.commonpath([path.parent for path in paths]))
     folder = given.output.parent if given.output else Path()
     if len(paths) > 1:
-        folder /= f"{root.name}-annotated"
+        folder /= f"{root.name or 'pictures'}-annotated"
     stems = Counter(path.with_suffix("") for path in paths)
     for found, path in zip(steps("annotated pictures", pictures), paths, strict=True):
         name = path.stem if stems[path.with_suffix("")] == 1 else path.name

@@ -1,10 +1,13 @@
 """The commands on an image with marked regions. Every command imports this, so it is light."""
 
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from minrisk.cli import images
 from minrisk.cli.options.common import Options
 from minrisk.cli.options.rules import Apply, Fit, Test
+from minrisk.cli.options.table import TableOptions
 from minrisk.cli.terminal import aligned, note, say, say_json
 from minrisk.core.errors import InputError
 from minrisk.files.image_names import PHOTOGRAPHS, is_image
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     from minrisk.workflow.scene_rule import SceneRule
 
 _OWN_OPTIONS = "regions", "names", "chromaticity", "smooth", "colours", "confidence"
+_UNUSED = *images.FOR_TABLES, "no_group", "no_annotate"
 
 
 def claims(given: Options) -> bool:
@@ -34,12 +38,19 @@ def _is_for_pixels(given: Apply | Test) -> bool:
 
 
 def _marks(given: Fit | Test) -> dict[str, Any]:
+    from minrisk.cli.tables import table_of
+
+    images.refuse(given, [*_UNUSED, *getattr(given, "measuring", ())], "pixels")
     if given.regions is None:
         raise InputError(
             f"To classify the pixels of {given.table}, give --regions with a label image, a table "
             "of rectangles or a GeoJSON file."
         )
-    return {"regions": given.regions, "label": given.label, "names": _pairs(given.names)}
+    regions: Any = given.regions
+    reading = (field for field in fields(TableOptions) if field.name not in ("table", "json"))
+    if any(getattr(given, field.name) != field.default for field in reading):
+        regions = table_of(replace(given, table=regions)).typed()
+    return {"regions": regions, "label": given.label, "names": _pairs(given.names)}
 
 
 def _pairs(text: str | None) -> dict[Any, str]:
@@ -63,32 +74,25 @@ def _rule(given: Apply | Test) -> "SceneRule":
 
 
 def fit(given: Fit) -> None:
-    from minrisk.cli.commands.fit import finish, outputs, study_options
+    from minrisk.cli.commands.fit import finish
     from minrisk.plots import scenes
     from minrisk.workflow.scene_study import study_scene
 
-    outputs(given)
-    features, ignore = (
-        [band.strip() for word in words or () if word for band in word.split(",")]
-        for words in ([given.features], given.ignore)
-    )
-    options = study_options(given)
-    options.update(features=features, ignore=ignore, group=given.group)
-    study = study_scene(given.table, **_marks(given), chromaticity=given.chromaticity, **options)
-    marked = (
-        f"Each of the {len(study.regions):,} regions was held out whole, since neighbouring pixels "
-        "are near copies. A question mark is on any that looks like another class."
-    )
+    marks, options = _marks(given), images.study_options(given)
+    study = study_scene(given.table, **marks, chromaticity=given.chromaticity, **options)
+    marked = "A question mark is on any region that looks like another class when it is held out."
     pictures = [
         ("Marked regions", scenes.regions(study).figure, marked),
         ("Map", scenes.scene_map(study.preview).figure, "The rule applied to this image."),
     ]
-    finish(study, given, [], pictures)
+    source = f"{given.table}, the pixels of {len(study.regions):,} regions"
+    finish(study, given, [], pictures, source)
 
 
 def apply(given: Apply) -> None:
     from minrisk.cli import inputs, wording
 
+    images.refuse(given, [*_UNUSED, "group"], "a map")
     usual = ".png" if given.table.suffix.lower() in PHOTOGRAPHS else ".tif"
     output = inputs.check_output(given.output or Path(f"{given.table.stem}-map{usual}"), given)
     if output.suffix.lower() not in (".tif", ".tiff", ".png"):

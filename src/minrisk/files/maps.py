@@ -1,7 +1,6 @@
 """Layers of bytes on an image's grid: writing them as GeoTIFF, and the ground that they cover."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,7 @@ from numpy.typing import NDArray
 from PIL import ImageColor
 
 from minrisk.core.arrays import Floats
-from minrisk.core.colours import palette
-from minrisk.core.errors import InputError, listed
+from minrisk.core.errors import InputError
 from minrisk.core.extras import needing
 from minrisk.files.images import TILE, ImageFile, Window
 from minrisk.files.output import replacing
@@ -22,25 +20,8 @@ with needing("images"):
     from rasterio import warp
     from rasterio._err import CPLE_BaseError
 
-MOST_CLASSES = 250
 Bytes = NDArray[np.uint8]
 _EQUAL_AREA = "EPSG:6933"
-
-
-def colours_of(names: Sequence[str], chosen: Mapping[Any, str]) -> list[str]:
-    """A "#rrggbb" for each class: the one chosen, or its name if all are colours, or the usual."""
-    given = {str(name): colour for name, colour in chosen.items()}
-    if strangers := given.keys() - set(names):
-        raise InputError(f"There is no class {listed(strangers)} to colour, only {listed(names)}.")
-    if wrong := [colour for colour in given.values() if not _is_colour(colour)]:
-        raise InputError(f"{listed(wrong)} is not a colour, such as blue or #1f78b4.")
-    usual = names if all(map(_is_colour, names)) else palette(len(names))
-    colours = (given.get(name, colour) for name, colour in zip(names, usual, strict=True))
-    return ["#" + bytes(ImageColor.getrgb(colour)).hex() for colour in colours]
-
-
-def _is_colour(text: str) -> bool:
-    return text.lower() in ImageColor.colormap or bool(re.fullmatch(r"#[0-9a-fA-F]{6}", text))
 
 
 class Mosaic:

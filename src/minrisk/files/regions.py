@@ -16,9 +16,10 @@ from minrisk.core.errors import CellError, InputError, listed
 from minrisk.core.extras import needing
 from minrisk.core.text import folded
 from minrisk.files.cells import numbers
+from minrisk.files.encoding import as_utf8
 from minrisk.files.image_names import is_image
 from minrisk.files.images import MOST_PIXELS, ImageFile, ImageSource, Window, open_image
-from minrisk.files.maps import MOST_CLASSES
+from minrisk.files.legends import MOST_CLASSES
 from minrisk.files.source import open_source
 from minrisk.files.tables import read
 
@@ -31,6 +32,7 @@ _CORNERS = [
     ("x0", "y0", "x1", "y1"),
     ("x1", "y1", "x2", "y2"),
     ("x", "y", "width", "height"),
+    ("x", "y", "w", "h"),
     ("left", "top", "width", "height"),
 ]
 Numbering = NDArray[np.int32]
@@ -140,7 +142,7 @@ def _rectangles(table: pl.DataFrame, image: ImageFile, name: str) -> Shapes:
         boxes = np.column_stack([numbers(table[columns[key]]).to_numpy() for key in keys])
     except CellError as error:
         raise InputError(f"{name}, {error}") from None
-    boxes[:, 2:] += boxes[:, :2] * ("width" in keys)
+    boxes[:, 2:] += boxes[:, :2] * (keys[2] in ("width", "w"))
     is_inside = (boxes[:, :2] >= 0) & (boxes[:, 2:] <= (image.width, image.height))
     for row in np.flatnonzero(~(is_inside & (boxes[:, :2] < boxes[:, 2:])).all(axis=1))[:1]:
         raise InputError(
@@ -154,11 +156,8 @@ def _rectangles(table: pl.DataFrame, image: ImageFile, name: str) -> Shapes:
 
 
 def _geojson(path: Path, image: ImageFile, notes: list[str]) -> Shapes:
-    text, target, transform = (
-        bytes(open_source(path).data),
-        image.dataset.crs,
-        image.dataset.transform,
-    )
+    text, _ = as_utf8(bytes(open_source(path).data), str(path), None)
+    target, transform = image.dataset.crs, image.dataset.transform
     if transform.is_identity and image.is_georeferenced:
         raise InputError(f"{image.path} has no map grid to place {path} on. Warp it to one first.")
     where = "is not GeoJSON with features"
@@ -184,6 +183,8 @@ def _geojson(path: Path, image: ImageFile, notes: list[str]) -> Shapes:
             corners = np.array(features.bounds(geometry))[[[0, 2, 2, 0], [1, 1, 3, 3]]]
             x, y = ~transform @ tuple(corners)
             boxes.append([x.min(), y.min(), x.max(), y.max()])
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not JSON. Export it again.") from None
     except Exception as error:  # JSON can have any shape, and GDAL has errors of its own
         raise InputError(f"{path} {where}. Export it again.") from error
     if not target:

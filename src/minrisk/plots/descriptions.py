@@ -37,7 +37,8 @@ def _branch(
     write(ax, x, y, shown(node.name), bbox=box)
     pieces, left = [], x - sum(map(_width, node.parts)) / 2
     for part in node.parts:
-        ax.plot([x, left + _width(part) / 2], [y, y - _LEVEL], color=RULE, linewidth=0.9)
+        elbow = np.repeat([x, left + _width(part) / 2], 2), y - _LEVEL * np.array([0, 0.5, 0.5, 1])
+        ax.plot(*elbow, color=RULE, linewidth=0.9)
         place = names.index(node.name)
         pieces += _branch(ax, part, left, y - _LEVEL, color(place - 1) if place else INK, names)
         left += _width(part)
@@ -65,7 +66,7 @@ def _outline(ax: Axes, pieces: list[tuple[Primitive, str]], width: float) -> Non
         write(ax, x, y, piece.name, -dy, dx, color=colour, fontsize=SIZE - 2.5)
 
 
-def description(found: "Description", ax: Axes | None = None) -> Axes:
+def description(found: "Description", *, ax: Axes | None = None) -> Axes:
     """The tree of an outline's parts, above the outline in the same colours."""
     tree = found.tree
     width, depth = (0, 0) if tree is None else (_width(tree), _depth(tree))

@@ -67,7 +67,7 @@ def _mark(ax: Axes, found: "Objects", classes: list[str]) -> dict[str, str]:
     return used
 
 
-def objects(found: "Objects", ax: Axes | None = None) -> Axes:
+def objects(found: "Objects", *, ax: Axes | None = None) -> Axes:
     """A picture with each object outlined and numbered, and named if a rule has decided it."""
     view = View.of(found.image)
     height, width = view.valid.shape

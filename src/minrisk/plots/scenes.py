@@ -11,8 +11,10 @@ from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from PIL import Image
+from scipy.ndimage import binary_dilation
 
 from minrisk.core.colours import COLORS
+from minrisk.files.legends import MOST_CLASSES, colours_of
 from minrisk.files.output import replacing
 from minrisk.plots.canvas import PLAIN, axes, inches, key, shown, write
 
@@ -47,12 +49,8 @@ def _visible(picture: "Picture") -> Any:
     return np.dstack([shades, picture.valid])
 
 
-def regions(study: "SceneStudy", ax: Axes | None = None) -> Axes:
+def regions(study: "SceneStudy", *, ax: Axes | None = None) -> Axes:
     """The marked regions on their image, in the colours of their classes."""
-    from scipy.ndimage import binary_dilation
-
-    from minrisk.files.maps import colours_of
-
     view, classes = study.view, study.rule.classes_.tolist()
     colours, is_marked = colours_of(list(map(str, classes)), {}), view.classes >= 0
     shades = _visible(view.picture)
@@ -77,10 +75,11 @@ def _coloured(result: "SceneMap", step: int = 1) -> Any:
 
 def _shares(result: "SceneMap") -> list[tuple[str, str]]:
     rows = result.areas["class", "code", "share"].rows()
+    rows = [row for row in rows if row[2] or row[1] <= MOST_CLASSES]  # no key to absent rejections
     return [(f"{shown(name)} {share:.1%}", result.legend[code][1]) for name, code, share in rows]
 
 
-def scene_map(result: "SceneMap", ax: Axes | None = None) -> Axes:
+def scene_map(result: "SceneMap", *, ax: Axes | None = None) -> Axes:
     """A map in colour, with each class's share."""
     step = -(-max(result.codes.shape) // _SIDE)
     return _draw(ax, _coloured(result, step), step * result.step, _shares(result))

@@ -3,7 +3,7 @@
 The background is a polynomial surface, so that uneven light is no object. It is first fitted to
 the picture's edge, and then to everything that agrees with it. An object differs from it by more
 than the background's own noise, so light and dark objects are found together, and an empty
-picture has none.
+picture has none. A faint patch with no edge is a shadow.
 """
 
 import os
@@ -17,12 +17,12 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from minrisk.core.arrays import Data, Flags, Floats
+from minrisk.core.blocks import algebra_of_order
 from minrisk.core.errors import InputError
 from minrisk.core.extras import needing
+from minrisk.vision.filters import ROWS, Planes, blurred, filled, greatest_near
 
 MOST_PIXELS = 50_000_000
-Planes = NDArray[np.float32]
-"""Bands by rows by columns, from 0 for black to 1 for white."""
 
 _GRID = 64  # samples each way, to which the background is fitted
 _DEGREE = 4
@@ -94,10 +94,11 @@ def _background(smooth: Planes, valid: Flags) -> tuple[Planes, float]:
 
     def fit(chosen: Flags, degree: int) -> tuple[Floats, Floats]:
         # The ridge keeps the surface calm beneath a large object.
-        used = terms * (degrees <= degree)
-        normal = used[chosen].T @ used[chosen] + np.diag(1e-9 + 0.003 * degrees**2)
-        weights = np.linalg.solve(normal, used[chosen].T @ values[chosen])
-        return weights, np.sqrt(np.mean((values - used @ weights) ** 2, axis=1))
+        rows, is_used = terms[chosen], degrees <= degree
+        normal = rows.T @ rows * np.outer(is_used, is_used) + np.diag(1e-9 + 0.003 * degrees**2)
+        weights = np.linalg.solve(normal, rows.T @ values[chosen] * is_used[:, None])
+        misses = values - terms @ weights
+        return weights, np.sqrt(np.einsum("ij,ij->i", misses, misses) / len(smooth))
 
     # Least trimmed squares on the edge, of which objects may cover two fifths.
     is_valid = valid[grid].ravel()
@@ -116,19 +117,32 @@ def _background(smooth: Planes, valid: Flags) -> tuple[Planes, float]:
     return (down @ squares).astype(np.float32) @ across.T.astype(np.float32), cut
 
 
+def _shadows(mask: Flags, distance: Planes, highest: Planes, cut: float, reach: int) -> Flags:
+    """Faint patches that fade into the background, where an object would end in a step."""
+    is_faint = mask & (highest < 2 * cut)
+    if not is_faint.any():
+        return is_faint
+    patches, count = ndimage.label(is_faint, _NEIGHBOURS)
+    is_edge = is_faint & greatest_near(~mask, 1)
+    steps = highest[is_edge] + greatest_near(-distance, reach)[is_edge]
+    return np.asarray((np.bincount(patches[is_edge], steps - cut, count + 1) < 0)[patches])
+
+
 def foreground(view: View, blur: float, contrast: float | None) -> tuple[Flags, Planes | None]:
     """Which pixels are of objects, and the light on each pixel as a share of its mean."""
     if view.is_cut_out:
         return view.valid, None
-    smooth = ndimage.gaussian_filter(view.planes, blur, axes=(1, 2))
+    smooth = blurred(view.planes, blur)
     surface, cut = _background(smooth, view.valid)
     smooth -= surface
     distance = np.sqrt(np.einsum("bij,bij->ij", smooth, smooth) / len(smooth))
     mask = (distance > (cut if contrast is None else contrast)) & view.valid
+    reach = round(2.5 * blur)
+    highest = greatest_near(distance, reach + 1)
+    if contrast is None:
+        mask &= ~_shadows(mask, distance, highest, cut, reach + 1)
     # An edge lies at half its height, or a bright object would be larger than a faint one.
-    reach = 2 * round(2.5 * blur) + 1
-    is_rim = ~ndimage.minimum_filter(mask, reach)
-    mask &= ~is_rim | (2 * distance >= ndimage.maximum_filter(distance, reach + 2))
+    mask &= ~greatest_near(~mask, reach) | (2 * distance >= highest)
     # A background near black says little of the light, so some of the picture's range is added.
     light = np.abs(surface.mean(axis=0)) + np.float32(cut / 2 + 1e-12)
     return mask, light / light.mean()
@@ -149,7 +163,7 @@ def _separated(mask: Flags) -> NDArray[Any]:
     labels, count = ndimage.label(mask, _NEIGHBOURS)
     for number, box in enumerate(ndimage.find_objects(labels), 1):
         inside = labels[box] == number
-        depth = ndimage.distance_transform_edt(np.pad(ndimage.binary_fill_holes(inside), 1))
+        depth = ndimage.distance_transform_edt(np.pad(filled(inside), 1))
         depth = depth[1:-1, 1:-1]
         sunk = np.maximum(0.8 * depth - 1, 0)
         # Flooded to its lowered peak, each lobe is one plateau, which alone still holds that peak.
@@ -166,16 +180,26 @@ def _separated(mask: Flags) -> NDArray[Any]:
 def label_objects(
     view: View, min_area: int | None = None, contrast: float | None = None, separate: bool = False
 ) -> tuple[NDArray[Any], Planes | None]:
-    """Each pixel's object, numbered from 1 at the top, and the light on it, if that is known.
+    """Each pixel's object, as a label above 0, and the light on it, if that is known.
 
     Specks and holes of under `min_area` pixels are ignored: by default 1/2000 of the picture.
     """
     least = min_area or max(20, view.valid.size // 2000)
-    mask, light = foreground(view, float(np.clip(np.sqrt(least) / 12, 0.7, 3)), contrast)
+    with algebra_of_order(ROWS):
+        mask, light = foreground(view, float(np.clip(np.sqrt(least) / 12, 0.7, 3)), contrast)
     mask = _larger_than(ndimage.label(mask, _NEIGHBOURS)[0], least)
     mask = ~_larger_than(ndimage.label(~mask)[0], least) if mask.any() else mask
-    labels = _separated(mask) if separate else ndimage.label(mask, _NEIGHBOURS)[0]
-    return np.r_[0, np.cumsum(np.bincount(labels.ravel())[1:] > 0)].astype(np.int32)[labels], light
+    return _separated(mask) if separate else ndimage.label(mask, _NEIGHBOURS)[0], light
+
+
+def in_reading_order(labels: NDArray[Any]) -> list[tuple[int, tuple[slice, slice]]]:
+    """Each label and its box. A line has the objects that start above the foot of its first."""
+    boxes = [(label, box) for label, box in enumerate(ndimage.find_objects(labels), 1) if box]
+    places, foot = {}, 0
+    for label, (rows, columns) in sorted(boxes, key=lambda item: item[1][0].start):
+        foot = foot if rows.start < foot else rows.stop
+        places[label] = foot, columns.start
+    return sorted(boxes, key=lambda item: places[item[0]])
 
 
 def silhouette(image: Data) -> Flags:

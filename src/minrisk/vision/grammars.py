@@ -1,29 +1,23 @@
 """Structural recognition: an outline belongs to the class whose grammar derives its string."""
 
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from minrisk.core.arrays import Data, Floats
 from minrisk.core.errors import InputError, listed
-from minrisk.core.extras import needing
 from minrisk.vision.contours import DETAIL, PRIMITIVES, Primitive, primitives
 from minrisk.vision.finding import silhouette
 
-with needing("images"):
-    import lark
+if TYPE_CHECKING:
+    from minrisk.vision.parsers import Parser
 
 MOST_PRIMITIVES = 100
-MOST_CHARACTERS = 20_000
-MOST_CHOICES = 10
-"""Of ?, *, [...] and (...) in one rule, which Lark expands in every combination."""
 
-_HEAD = re.compile(r"\s*\??(\w+)\s*:")
 _MIRRORED = {"N": "S", "NE": "SE", "NW": "SW", "S": "N", "SE": "NE", "SW": "NW"}
 
 
@@ -96,69 +90,8 @@ class Description:
         return "\n".join(map(str, self.trees.values())) or f"No grammar parses {self.string}"
 
 
-class _Tokens(lark.lexer.Lexer):
-    """The string arrives as pairs of a name and a place in the outline."""
-
-    def __init__(self, configuration: Any) -> None:
-        pass
-
-    def lex(self, string: Any) -> Iterator[lark.Token]:  # type: ignore[override]
-        return (lark.Token(name, str(place)) for name, place in string)
-
-
-def _faults(lines: list[str]) -> Iterator[tuple[int, str]]:
-    """What Lark would accept to no purpose, or refuse without saying where."""
-    heads = [match[1] if match else None for match in map(_HEAD.match, lines)]
-    choices = 0
-    for number, (line, head) in enumerate(zip(lines, heads, strict=True), 1):
-        if stray := re.search(r"[^\w\s:|?*+()\[\]~.]", line):
-            yield number, f"{stray[0]!r} has no meaning here. Write primitives bare, as in: N E S"
-        if head and not head.islower():
-            yield number, f"a rule's name must be in lower case, unlike {head!r}"
-        if head and head in heads[: number - 1]:
-            yield number, f"{head!r} is defined twice. Join its alternatives with |"
-        for word in re.findall(r"[^\W\d]\w*", line):
-            if word not in heads and word not in PRIMITIVES:
-                known = f"a rule nor a primitive ({', '.join(PRIMITIVES)})"
-                yield number, f"{word!r} is neither {known}"
-        for least, most in re.findall(r"~\s*(\d+)(?:\s*\.\.\s*(\d+))?", line):
-            if not int(least) <= int(most or least) <= MOST_CHOICES:
-                yield number, f"a count must rise, to {MOST_CHOICES} at most. For more, use +"
-        choices = len(re.findall(r"[?*\[(~]", line)) + choices * (head is None)
-        if choices > MOST_CHOICES:
-            yield number, f"a rule may have {MOST_CHOICES} options and groups. Split it in two"
-
-
-def _parser(text: str, source: str) -> lark.Lark:
-    """An Earley parser, which takes any context-free grammar. The first rule is the start."""
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"{source} has more than {MOST_CHARACTERS:,} characters.")
-    lines = [re.sub(r"(//|#).*", "", line) for line in text.split("\n")]
-    for number, fault in _faults(lines):
-        raise InputError(f"{source}, line {number}: {fault}.")
-    if not any(line.strip() for line in lines):
-        raise InputError(f"{source} has no rule. Write one such as: box: N E S W")
-    start = next((head[1] for head in map(_HEAD.match, lines) if head), "start")
-    try:
-        return lark.Lark(
-            "\n".join([*lines, f"%declare {' '.join(PRIMITIVES)}"]),
-            start=start,
-            lexer=_Tokens,
-            keep_all_tokens=True,
-            maybe_placeholders=False,
-        )
-    except lark.LarkError as error:
-        line = getattr(error, "line", None) or getattr(error.__context__, "line", None)
-        if line is None:
-            raise InputError(f"{source} cannot be used: {error}") from None
-        raise InputError(
-            f"{source}, line {min(line, len(lines))}: this is not a rule. Write a name, a colon "
-            "and its parts, and close every bracket, as in: mast: N (E | CONVEX)? S"
-        ) from None
-
-
 def _part(node: Any, pieces: Sequence[Primitive]) -> "Part | Primitive":
-    if isinstance(node, lark.Token):
+    if isinstance(node, str):  # a token
         return Primitive(node.type, pieces[int(node)].points)
     parts = [_part(child, pieces) for child in node.children]
     return Part(str(node.data), [p for p in parts if isinstance(p, Primitive) or p.parts])
@@ -181,7 +114,7 @@ class Grammars:
 
     Parameters
     ----------
-    grammars : {class: text or Path}
+    grammars : {class: text, or a .lark file}
         The first rule of each describes the whole outline, clockwise from any of its pieces.
     detail : float
         The least step that counts, as a share of the silhouette's diagonal.
@@ -200,15 +133,12 @@ class Grammars:
     def __init__(
         self, grammars: Mapping[str, str | Path], detail: float = DETAIL, mirror: bool = False
     ) -> None:
+        from minrisk.vision.parsers import Parser
+
         if not grammars:
             raise InputError("There are no grammars. Give one for each class.")
         self.detail, self.mirror = detail, mirror
-        self._parsers = {
-            name: _parser(given, f"The grammar of {name!r}")
-            if isinstance(given, str)
-            else _parser(_text_of(given), str(given))
-            for name, given in grammars.items()
-        }
+        self._parsers = {name: Parser(given, name) for name, given in grammars.items()}
 
     @classmethod
     def read(
@@ -240,23 +170,12 @@ class Grammars:
         trees = {name: self._derive(parser, string) for name, parser in self._parsers.items()}
         return Description(list(string), {name: tree for name, tree in trees.items() if tree})
 
-    def _derive(self, parser: lark.Lark, pieces: Sequence[Primitive]) -> Part | None:
+    def _derive(self, parser: "Parser", pieces: Sequence[Primitive]) -> Part | None:
         tokens = [(piece.name, place) for place, piece in enumerate(pieces)]
         # In a mirror the pieces come in reverse, each walked backwards: only up and down swap.
         mirrored = [(_MIRRORED.get(name, name), place) for name, place in reversed(tokens)]
         for string in [tokens, mirrored][: 1 + self.mirror]:
-            for first in range(len(string)):  # a closed outline has no first piece
-                try:
-                    root = _part(parser.parse(string[first:] + string[:first]), pieces)
-                except lark.UnexpectedInput:
-                    continue
-                return root if isinstance(root, Part) else Part(parser.options.start[0], [root])
+            if (tree := parser.derive(string)) is not None:
+                root = _part(tree, pieces)
+                return root if isinstance(root, Part) else Part(parser.start, [root])
         return None
-
-
-def _text_of(path: Path) -> str:
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(MOST_CHARACTERS + 1)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None

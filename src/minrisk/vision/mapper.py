@@ -11,7 +11,8 @@ from minrisk.core.errors import InputError
 from minrisk.decision.decision import Cause, Decision
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.files.images import Picture
-from minrisk.files.maps import MOST_CLASSES, Bytes, colours_of
+from minrisk.files.legends import MOST_CLASSES, colours_of
+from minrisk.files.maps import Bytes
 from minrisk.kernels.posteriors import most_probable
 
 NODATA, DOUBTFUL, UNKNOWN = 0, 254, 255

@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull
 
 from minrisk.core.arrays import Flags, Floats
 from minrisk.vision.contours import area, steps_along
-from minrisk.vision.finding import Planes
+from minrisk.vision.filters import Planes, blurred, filled, greatest_near
 
 GEOMETRY = (
     *("area", "perimeter", "length", "width"),
@@ -19,13 +19,13 @@ _RIM = 2  # pixels that mix the object with its background
 
 def interior(mask: Flags) -> Flags:
     """The object without its rim, unless that is most of it."""
-    inner = ndimage.binary_erosion(mask, iterations=_RIM, border_value=0)
+    inner = ~greatest_near(np.pad(~mask, 1, constant_values=True), _RIM)[1:-1, 1:-1]
     return inner if 4 * inner.sum() > mask.sum() else mask
 
 
 def tone(planes: Planes, mask: Flags) -> dict[str, float]:
     """Brightness and colour."""
-    pixels = planes[:, mask]
+    pixels = np.stack([plane[mask] for plane in planes])  # band by band, which is quick to reduce
     grey, means = pixels.mean(axis=0), pixels.mean(axis=1, dtype=float)
     darkest, lightest = np.quantile(grey, [0.02, 0.98])
     found = {"brightness": means.mean(), "darkest": darkest, "lightest": lightest}
@@ -40,26 +40,25 @@ def tone(planes: Planes, mask: Flags) -> dict[str, float]:
 def texture(grey: Planes, mask: Flags) -> dict[str, float]:
     """How the brightness varies: in all, at a fine and a coarse scale, and along one direction."""
     weights = mask.astype(np.float32)
-    varying = (grey - grey[mask].mean()) * weights
+    varying = (grey - np.float32(grey[mask].mean(dtype=float))) * weights
 
-    def blurred(width: float) -> Any:  # of the object's pixels alone
-        total = ndimage.gaussian_filter(weights, width, mode="constant", truncate=3)
-        blur = ndimage.gaussian_filter(varying, width, mode="constant", truncate=3)
-        return blur / np.maximum(total, 1e-6)
+    def at_scale(width: float) -> Any:  # the blur of the object's pixels alone
+        return blurred(varying, width) / np.maximum(blurred(weights, width), 1e-6)
 
     def rms(values: Any) -> float:
         return float(np.sqrt(np.mean(values[mask] ** 2, dtype=float)))
 
-    fine, middle, coarse = blurred(0.7), blurred(2), blurred(6)
+    fine, middle, coarse = at_scale(0.7), at_scale(2), at_scale(6)
     # Doubling the angles lets the two sides of a streak add up instead of cancelling.
-    slopes = (ndimage.sobel(fine, 1) + 1j * ndimage.sobel(fine, 0))[mask]
-    spread = rms(varying)
+    down, across = (slope[mask] for slope in (ndimage.sobel(fine, 0), ndimage.sobel(fine, 1)))
+    aligned = np.hypot(np.mean(across * across - down * down), 2 * np.mean(across * down))
+    spread, cubes = rms(varying), (varying * varying * varying)[mask]
     return {
         "contrast": spread,
         "graininess": rms(fine - middle),
         "mottling": rms(middle - coarse),
-        "streakiness": abs(np.mean(slopes**2)) / (np.mean(abs(slopes) ** 2) + 1e-8),
-        "skewness": np.mean(varying[mask] ** 3, dtype=float) / (spread + 1e-4) ** 3,
+        "streakiness": aligned / (np.mean(across * across + down * down) + 1e-8),
+        "skewness": cubes.mean(dtype=float) / (spread + 1e-4) ** 3,
     }
 
 
@@ -82,7 +81,7 @@ def geometry(mask: Flags, ring: Floats) -> list[float]:
         np.sqrt((inertia + stretch) / (inertia - stretch)),
         4 * np.pi * area(ring) / perimeter**2,
         area(ring) / area(hull),
-        1 - size / ndimage.binary_fill_holes(mask).sum(),
+        1 - size / np.count_nonzero(filled(mask)),
         2 * np.pi * inertia / size,
         abs(np.mean(z * squares)) / inertia**1.5,
         abs(np.mean(z * z * z)) / inertia**1.5,

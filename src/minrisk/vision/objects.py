@@ -7,15 +7,15 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
-from scipy import ndimage
 
 from minrisk.core.arrays import Data, Flags, Floats
-from minrisk.core.blocks import map_blocks
+from minrisk.core.blocks import algebra_of_order, map_blocks
 from minrisk.core.errors import InputError, listed, require_choice, require_count, require_positive
 from minrisk.core.progress import steps
 from minrisk.files.cells import counted
 from minrisk.vision.contours import boundary
-from minrisk.vision.finding import Planes, View, label_objects
+from minrisk.vision.filters import ROWS, Planes
+from minrisk.vision.finding import View, in_reading_order, label_objects
 from minrisk.vision.folders import PLACE, labelled_pictures, names_files
 from minrisk.vision.measurements import GEOMETRY, geometry, interior, texture, tone
 
@@ -109,19 +109,19 @@ class Measuring:
             if self.whole
             else label_objects(view, self.min_area, self.contrast, self.separate)
         )
-        if len(boxes := ndimage.find_objects(labels)) > MOST_OBJECTS:
+        if len(boxes := in_reading_order(labels)) > MOST_OBJECTS:
             raise InputError(
                 f"{name or 'The picture'} has {len(boxes):,} objects, past the limit of "
                 f"{MOST_OBJECTS:,}. Give a larger least area."
             )
         rows: list[tuple[Any, ...]] = []
         outlines = []
-        for number, box in enumerate(boxes, 1):
+        for label, box in boxes:
             at_edge = (s.start == 0 or s.stop == n for s, n in zip(box, labels.shape, strict=True))
             is_cut = not self.whole and any(at_edge)
             if is_cut and self.border == "skip":
                 continue
-            mask, corner = labels[box] == number, np.array([box[1].start, box[0].start])
+            mask, corner = labels[box] == label, np.array([box[1].start, box[0].start])
             planes = view.planes[:, *box] / (1 if light is None else light[box])
             ring, centre = boundary(mask), corner + np.argwhere(mask).mean(axis=0)[::-1]
             is_entire = not self.whole and (not is_cut or self.border == "keep")
@@ -159,7 +159,9 @@ class Measuring:
                 return measuring.find(paths[block.start + 1])
 
         rest = zip(steps("pictures", paths[1:]), map_blocks(find, len(paths) - 1, 1), strict=True)
-        result = Collection([first, *(found for _, found in rest)], [*classes.values()], measuring)
+        with algebra_of_order(ROWS):  # this thread holds the limit until every other has finished
+            pictures = [first, *(found for _, found in rest)]
+        result = Collection(pictures, [*classes.values()], measuring)
         if notes is not None:
             notes += result.notes
         return result
@@ -170,7 +172,8 @@ class Measuring:
 
 def _surface(planes: Planes, mask: Flags) -> dict[str, float]:
     inner = interior(mask)
-    return tone(planes, inner) | texture(planes.mean(axis=0), inner)
+    with algebra_of_order(ROWS):
+        return tone(planes, inner) | texture(planes.mean(axis=0), inner)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -211,6 +214,18 @@ class Collection:
 def measure(images: Data, **options: Any) -> pl.DataFrame:
     """A row for each object in a picture, a folder or a list of them.
 
-    The names of sub-folders go in the column `class`. The options are those of `Measuring`.
+    Parameters
+    ----------
+    images : file, folder, a list of those, or a (height, width[, bands]) array
+        The names of sub-folders go in the column `class`.
+    **options
+        Those of `Measuring`.
+
+    Examples
+    --------
+    >>> picture = np.zeros((60, 80), np.uint8)
+    >>> picture[10:30, 10:50], picture[40:50, 60:70] = 255, 102
+    >>> measure(picture).select("object", pl.col("elongation").round(1)).rows()
+    [(1, 2.0), (2, 1.0)]
     """
     return Measuring(**options).find_all(images).table

@@ -11,7 +11,7 @@ from minrisk.core.arrays import Integers, Labels
 from minrisk.core.errors import InputError, listed
 from minrisk.core.labels import encode
 from minrisk.files.images import ImageFile
-from minrisk.files.maps import MOST_CLASSES
+from minrisk.files.legends import MOST_CLASSES
 from minrisk.files.regions import read_regions
 from minrisk.vision.marks import MOST_TO_LEARN, MOST_TO_TEST, Marks, collect, quarters
 from minrisk.vision.pixels import Pixels

@@ -1,7 +1,7 @@
 """A rule for objects in pictures, which remembers how to find and measure them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -14,6 +14,8 @@ from minrisk.vision.folders import PLACE, names_files
 from minrisk.vision.objects import Collection, Measuring, Objects
 from minrisk.workflow.rule import Rule, with_decisions
 from minrisk.workflow.study import Study, study
+
+_TO_FIND = "Try --whole, which takes each picture as one object, or a lower --contrast."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,9 +64,6 @@ def labelled(found: Collection) -> pl.DataFrame:
     return table
 
 
-_TO_FIND = "Try --whole, which takes each picture as one object, or a lower --contrast."
-
-
 def study_objects(
     images: Data,
     measuring: Measuring | None = None,
@@ -74,8 +73,32 @@ def study_objects(
 ) -> Study:
     """Measure the objects in a folder that has a sub-folder for each class, and `study` them.
 
-    The objects of one picture are held out together. The options are those of `study`, and the
-    result's `rule` is an `ObjectRule`.
+    The objects of one picture are held out together. The result's `rule` is an `ObjectRule`.
+
+    Parameters
+    ----------
+    images : folder, or list of folders and files
+    measuring : Measuring, optional
+        How to find the objects.
+    features : names, optional
+        The only measurements to use, such as "brightness" and "graininess".
+    **options
+        As for `study`: `method`, `policy`, `cv` and so on.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from PIL import Image
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for shade in 90, 95, 100, 200, 205, 210:
+    ...         path = pathlib.Path(folder, "dark" if shade < 150 else "pale", f"{shade}.png")
+    ...         path.parent.mkdir(exist_ok=True)
+    ...         picture = Image.new("L", (60, 40))
+    ...         picture.paste(shade, (10, 10, 40, 30))
+    ...         picture.save(path)
+    ...     rule = study_objects(folder, features=["brightness"], method="linear").rule
+    ...     rule.predict(path).tolist()
+    ['pale']
     """
     notes: list[str] = []
     found = images
@@ -94,6 +117,5 @@ def study_objects(
         ] * bool(alone)
     measured = [c.name for c in table.drop(*PLACE, "class") if c.count()]
     result = study(table, "class", features=features or measured, **options)
-    parts = {part.name: getattr(result.rule, part.name) for part in fields(Rule)}
-    rule = ObjectRule(**parts, measuring=found.measuring)
+    rule = ObjectRule(**vars(result.rule), measuring=found.measuring)
     return replace(result, rule=rule, notes=[*notes, *result.notes])

@@ -1,20 +1,20 @@
 """The study of an image's marked regions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from minrisk.core.arrays import Integers
 from minrisk.evaluation.scores import HeldOut
-from minrisk.files.images import ImageSource, Picture, open_image
-from minrisk.vision.maps import SceneMap, map_picture
-from minrisk.vision.marks import VIEW_SIDE
-from minrisk.vision.pixels import Pixels
-from minrisk.workflow.marked import Marked, marked_pixels
-from minrisk.workflow.scene_rule import SceneRule
 from minrisk.workflow.study import Study, study
+
+if TYPE_CHECKING:
+    from minrisk.files.images import ImageSource, Picture
+    from minrisk.vision.maps import SceneMap
+    from minrisk.workflow.marked import Marked
+    from minrisk.workflow.scene_rule import SceneRule
 
 _LEAST_TO_JUDGE = 5  # pixels
 _MOST_NAMED = 10
@@ -23,7 +23,7 @@ _MOST_NAMED = 10
 class View(NamedTuple):
     """Every `step`-th pixel each way, and the place of the class that marks it, or -1."""
 
-    picture: Picture
+    picture: "Picture"
     classes: Integers
     step: int
 
@@ -41,14 +41,14 @@ class SceneStudy(Study):
         A small copy of the image with its marks, and the rule's map of that.
     """
 
-    rule: SceneRule
+    rule: "SceneRule"
     regions: pl.DataFrame
     view: View
-    preview: SceneMap
+    preview: "SceneMap"
 
 
 def study_scene(
-    image: ImageSource,
+    image: "ImageSource",
     regions: Any,
     *,
     label: str | None = None,
@@ -76,7 +76,26 @@ def study_scene(
         The only bands to use, or those to leave out.
     **options
         As for `study`: `method`, `policy`, `cv` and so on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> image = np.random.default_rng(0).normal(50, 5, (20, 30, 2))
+    >>> image[:, 15:] += 40
+    >>> marks = np.zeros((20, 30), int)
+    >>> marks[::4, :10], marks[::4, 20:] = 1, 2
+    >>> found = study_scene(image, marks, names={1: "sea", 2: "land"}, method="linear")
+    >>> len(found.regions), found.rule.map(image)
+    (10, SceneMap(sea 50.0%, land 50.0%, unknown 0.0%))
     """
+    # These need the extra, which naming this function must not.
+    from minrisk.files.images import open_image
+    from minrisk.vision.maps import map_picture
+    from minrisk.vision.marks import VIEW_SIDE
+    from minrisk.vision.pixels import Pixels
+    from minrisk.workflow.marked import marked_pixels
+    from minrisk.workflow.scene_rule import SceneRule
+
     notes: list[str] = []
     with open_image(image) as opened:
         pixels, seed = Pixels.of(opened, chromaticity), options.get("random_state", 0)
@@ -88,22 +107,15 @@ def study_scene(
         options = dict[str, Any](quick=True, copies=False, group="region") | options
         found = study(marked.table, "class", **options)
         codes = marked.codes(found.rule.classes_)
-        rule = SceneRule(**_parts(found.rule), pixels=pixels, codes=codes)
+        rule = SceneRule(**vars(found.rule), pixels=pixels, codes=codes)
         preview = map_picture(picture, rule._mapper(opened), step)
     table = _by_region(marked, found.held_out)
-    parts: dict[str, Any] = _parts(found) | {
-        "rule": rule,
-        "notes": [*notes, *found.notes, *_suspects(table)],
-    }
+    parts = vars(found) | {"rule": rule, "notes": [*notes, *found.notes, *_suspects(table)]}
     view = View(picture, marked.shown(rule.classes_), step)
     return SceneStudy(**parts, regions=table, view=view, preview=preview)
 
 
-def _parts(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value)}
-
-
-def _by_region(marked: Marked, scores: HeldOut) -> pl.DataFrame:
+def _by_region(marked: "Marked", scores: HeldOut) -> pl.DataFrame:
     marks, guess = marked.marks, pl.col("guess")
     places = {"region": marks.region + 1, "pixels": marks.sizes[marks.region]}
     guesses = marked.table["class"].clear(len(marks.x)).scatter(scores.rows, scores.predicted)
@@ -131,4 +143,4 @@ def _suspects(regions: pl.DataFrame) -> list[str]:
         for number, label, _, x, y, error, other in suspects.head(_MOST_NAMED).rows()
     ]
     rest = len(suspects) - _MOST_NAMED
-    return notes + [f"So do {rest:,} more regions look like another class."] * (rest > 0)
+    return notes + [f"More regions look like another class: {rest:,}."] * (rest > 0)

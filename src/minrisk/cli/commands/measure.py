@@ -15,8 +15,5 @@ def run(given: Measure) -> None:
         annotate(found.pictures, given)
     if given.json:
         counts = {"rows": len(table), "pictures": len(found.pictures), "columns": table.columns}
-        say_json(
-            counts
-            | {"notes": found.notes}
-            | ({} if given.output else {"objects": table.to_dicts()})
-        )
+        listing = {} if given.output else {"objects": table.to_dicts()}
+        say_json(counts | {"notes": found.notes} | listing)
