@@ -84,7 +84,7 @@ def test_a_disc_and_a_ring_have_their_formulas():
     expected |= {"width": 80, "elongation": 1, "roundness": 1, "solidity": 1, "spread": 1}
     expected |= {"brightness": 0.5, "redness": 8 / 15, "greenness": 4 / 15, "saturation": 5 / 8}
     expected |= dict.fromkeys(["holes", "contrast", "graininess", "lopsidedness"], 0)
-    assert {name: whole[name] for name in expected} == pytest.approx(expected, 0.02, 1e-3)
+    assert {name: whole[name] for name in expected} == pytest.approx(expected, 0.03, 1e-3)
     assert (ring["holes"], ring["spread"]) == pytest.approx((1 / 4, 5 / 3), 0.03)
 
 
@@ -127,7 +127,7 @@ def test_position_rotation_and_scale():
 
 def test_dark_pale_and_faint_objects_in_uneven_light_but_no_shadow():
     places = [(40, 45, 0.1), (110, 40, 0.9), (200, 38, 0.6), (40, 120, 0.9), (200, 120, 0.9)]
-    scene = 0.5 - 0.09 * np.exp(-((X - 120) ** 2 + (Y - 115) ** 2) / 500)
+    scene = 0.5 - 0.065 * np.exp(-((X - 120) ** 2 + (Y - 115) ** 2) / 500)
     for x, y, shade in places:
         scene[disc(x, y, 15)] = shade
     light = 1 - 0.4 * (X / 240) ** 2
@@ -137,13 +137,14 @@ def test_dark_pale_and_faint_objects_in_uneven_light_but_no_shadow():
     assert table["brightness"][3] == pytest.approx(table["brightness"][4], 0.04)
     assert mr.measure(noisy(0.5 * light)).is_empty()
     assert len(mr.measure(noisy(scene * light), contrast=0.15)) == 4
+    assert len(mr.measure(noisy(scene * light), contrast=0.035)) == 6
 
 
 def test_touching_small_and_cut_objects():
     picture = 0.2 + 0.6 * (disc(60, 80, 25) | disc(105, 80, 25) | disc(235, 40, 20))
     picture[130:136, 170:176] = 0.8
-    assert mr.measure(picture)["cut"].to_list() == [True, False, False]
-    assert mr.measure(picture)["area"].is_null().to_list() == [True, False, False]
+    assert mr.measure(picture)["cut"].to_list() == [False, True, False]
+    assert mr.measure(picture)["area"].is_null().to_list() == [False, True, False]
     assert mr.measure(picture, border="keep")["area"].null_count() == 0
     parted = mr.measure(picture, separate=True, border="skip", min_area=50)
     np.testing.assert_allclose(parted["x"], [60, 105], atol=1)

@@ -28,7 +28,7 @@ def claims(given: Options) -> bool:
         return True
     if not is_image(given.table) or given.table.is_dir():
         return False
-    return isinstance(given, Fit) or _is_for_pixels(given)
+    return not given.measuring if isinstance(given, Fit) else _is_for_pixels(given)
 
 
 def _is_for_pixels(given: Apply | Test) -> bool:

@@ -58,7 +58,7 @@ def _parser(text: str, source: str) -> lark.Lark:
     """An Earley parser, which takes any context-free grammar. The first rule is the start."""
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"{source} has more than {MOST_CHARACTERS:,} characters.")
-    lines = [re.sub(r"(//|#).*", "", line) for line in text.split("\n")]
+    lines = [" ".join(re.sub(r"(//|#).*", "", line).split()) for line in text.split("\n")]
     for number, fault in _faults(lines):
         raise InputError(f"{source}, line {number}: {fault}.")
     if not any(line.strip() for line in lines):
