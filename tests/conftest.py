@@ -1,4 +1,9 @@
+import os
+
 from hypothesis import settings
+
+# The tests run side by side, and BLAS threads spin while they wait for a busy core.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Seeded, and with no deadline, since the first example may compile a kernel.
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
