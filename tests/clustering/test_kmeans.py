@@ -13,7 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import estimator_checks
 
 import minrisk as mr
-from minrisk.geometry.kmeans import Points, lloyd_step
+from minrisk.geometry.assignment import Block
+from minrisk.geometry.kmeans import Points, Tally
+from minrisk.kernels.centres import EVERY_ROW
 
 from datasets import TIMESTAMP, blobs
 
@@ -38,7 +40,8 @@ def test_scikit_learn_contract(algorithm):
 @pytest.mark.parametrize("seed", range(40))
 def test_a_step_finds_the_nearest_centre_at_any_offset_and_scale(seed):
     random = np.random.default_rng(seed)
-    n, d, count = random.integers(1, 300), random.choice([1, 2, 15, 17, 40]), random.integers(1, 40)
+    n, d = random.integers(1, 300), random.choice([1, 2, 15, 17, 40, 130])
+    count = random.integers(1, 40)
     X = random.normal(size=(n, d)) * random.choice([1e-30, 1, 1e30])
     X += random.choice([0, TIMESTAMP]) * random.integers(0, 3, (n, 1)) * np.abs(X).max()
     X[0, 0] *= random.choice([1, 1e9, 1e60])
@@ -48,6 +51,10 @@ def test_a_step_finds_the_nearest_centre_at_any_offset_and_scale(seed):
     assert_allclose(distances[np.arange(n), found.labels], distances.min(axis=1), rtol=1e-13)
     assert_allclose(found.error, weights @ distances.min(axis=1))
     assert_allclose(found.weight, np.bincount(found.labels, weights, count))
+    screened, labels = Block(X, weights), np.zeros(n, np.int64)
+    screened._credit = 0
+    assert_array_equal(screened.assign(centres, EVERY_ROW, labels)[0], found.sums)
+    assert_array_equal(labels, found.labels)
 
 
 def test_a_tie_goes_to_the_first_centre():
@@ -56,10 +63,31 @@ def test_a_tie_goes_to_the_first_centre():
     assert_array_equal(Points(X).partition(centres).labels, cdist(X, centres).argmin(axis=1))
 
 
+@pytest.mark.parametrize(("d", "count"), [(1, 1), (3, 2), (50, 2), (20, 300)])
+@pytest.mark.parametrize("cell", [np.nan, -np.inf, 1e200])
+def test_a_bad_cell_in_new_rows_is_refused(d, count, cell):
+    X = np.random.default_rng(0).normal(size=(2000, d))
+    model = mr.KMeans(count, init=X[:count], algorithm="lloyd", max_iter=1).fit(X)
+    X[1234, 0] = cell
+    for method in model.predict, model.transform, model.score:
+        with pytest.raises(mr.InputError, match="row 1235, column 1"):
+            method(X)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint8])
+def test_many_rows_of_a_narrow_type_are_not_copied(dtype, monkeypatch):
+    X = np.round(8 * blobs(20_000, 30)[0] + 128).astype(dtype)
+    expected = mr.KMeans(3).fit(X.astype(float))
+    monkeypatch.setattr("minrisk.geometry.kmeans._SPARE_BYTES", 0)
+    assert Points(X).X is X
+    assert_allclose(mr.KMeans(3).fit(X).cluster_centers_, expected.cluster_centers_)
+
+
 def test_the_tallies_of_blocks_add():
     X = blobs(500)[0] + TIMESTAMP
     centres = np.vstack([X[:4], np.zeros(4)])
-    total = lloyd_step(centres, X[:123]) + lloyd_step(centres, X[123:])
+    first, second = (Points(rows).partition(centres) for rows in (X[:123], X[123:]))
+    total = Tally(centres, first.sums) + second
     labels = cdist(X, centres).argmin(axis=1)
     means = [(X[labels == k] - TIMESTAMP).mean(axis=0) for k in range(4)]
     assert_allclose(total.means[:4] - TIMESTAMP, means, atol=3e-7)
@@ -91,12 +119,12 @@ def test_a_transfer_leaves_a_minimum_of_lloyd_steps():
     assert mr.KMeans(2, init=init, algorithm="transfer").fit(X).inertia_ == 4.5
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_after_transfers_no_single_move_pays(seed):
+@pytest.mark.parametrize(("seed", "count"), [(0, 3), (1, 5), (2, 18)])
+def test_after_transfers_no_single_move_pays(seed, count):
     X, weights = blobs(40, 3, seed=seed)[0], np.random.default_rng(seed).uniform(0.2, 3, 40)
-    model = mr.KMeans(5, algorithm="transfer", random_state=seed).fit(X, sample_weight=weights)
+    model = mr.KMeans(count, algorithm="transfer", random_state=seed).fit(X, sample_weight=weights)
     assert_allclose(model.inertia_, squared_error(X, model.labels_, weights))
-    for row, k in itertools.product(range(40), range(5)):
+    for row, k in itertools.product(range(40), range(count)):
         moved = np.where(np.arange(40) == row, k, model.labels_)
         assert squared_error(X, moved, weights) > model.inertia_ * (1 - 1e-9)
 

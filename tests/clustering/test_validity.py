@@ -77,6 +77,11 @@ def test_clusters_that_stand_apart_are_counted(means):
     assert mr.count_clusters(X / X.std(axis=0) + TIMESTAMP, 11).n_clusters == len(means)
 
 
+def test_a_skewed_cloud_is_not_called_uniform():
+    count = mr.count_clusters(np.random.default_rng(0).exponential(size=(1500, 6)) ** 1.5, 8)
+    assert (count.n_clusters, count.reason[:20]) == (1, "no number stands out")
+
+
 def test_single_linkage_counts_rings():
     X = make_circles(300, noise=0.03, factor=0.4, random_state=0)[0]
     assert mr.count_clusters(pl.DataFrame(X), 5, method="single").n_clusters == 2

@@ -16,7 +16,8 @@ class Jump(NamedTuple):
     high: float
 
 
-def _checked(linkage: Data) -> Floats:
+def as_linkage(linkage: Data) -> Floats:
+    """A checked linkage matrix."""
     matrix = np.asarray(linkage, np.float64)
     if matrix.ndim == 2 and matrix.shape[1] == 4:
         parts, m = matrix[:, :2], len(matrix)
@@ -26,7 +27,7 @@ def _checked(linkage: Data) -> Floats:
     raise InputError("This is not a linkage matrix. `minrisk.linkage` makes one.")
 
 
-def _levels(matrix: Floats) -> Floats:
+def cut_levels(matrix: Floats) -> Floats:
     """The height that a cut must pass to make each merge: a centroid's may be below the last."""
     return np.maximum.accumulate(matrix[:, 2])
 
@@ -44,12 +45,12 @@ def cut(
     >>> cut(linkage([[0, 0], [10, 0], [5, 9]], "centroid"), 2).tolist()
     [0, 0, 1]
     """
-    matrix = _checked(linkage)
+    matrix = as_linkage(linkage)
     n = len(matrix) + 1
     check_cut(n, n_clusters, distance_threshold)
     merges = n - int(n_clusters or 0)
     if distance_threshold is not None:
-        merges = int(np.count_nonzero(_levels(matrix) < distance_threshold))
+        merges = int(np.count_nonzero(cut_levels(matrix) < distance_threshold))
     tops = np.arange(n + merges)
     tops[matrix[:merges, :2].astype(np.int64)] = n + np.arange(merges)[:, None]
     while not np.array_equal(higher := tops[tops], tops):
@@ -83,7 +84,7 @@ def largest_jump(linkage: Data, max_clusters: int | None = None) -> Jump:
     >>> largest_jump(linkage([[0], [1], [10], [12], [20]], "single"))
     Jump(n_clusters=3, low=2.0, high=8.0)
     """
-    falling = _levels(_checked(linkage))[::-1]
+    falling = cut_levels(as_linkage(linkage))[::-1]
     if max_clusters is not None:
         falling = falling[: require_count("max_clusters", max_clusters)]
     gaps = falling[:-1] - falling[1:]
@@ -91,3 +92,6 @@ def largest_jump(linkage: Data, max_clusters: int | None = None) -> Jump:
         return Jump(1, float(falling.max(initial=0)), np.inf)
     widest = int(gaps.argmax())
     return Jump(widest + 2, float(falling[widest + 1]), float(falling[widest]))
+
+
+_checked, _levels = as_linkage, cut_levels

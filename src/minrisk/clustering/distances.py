@@ -32,8 +32,12 @@ def as_points(X: Data) -> tuple[Floats, int]:
 
 
 def strip_height(n: int, d: int) -> int:
-    """Rows to a strip of the n x n distances: whole panels, few enough to stay in cache."""
-    return max(1, min(2**19 // n, 2**25 // (n * d)) // LANES) * LANES
+    """Rows to a strip of the n x n distances: whole panels, few enough to stay in cache.
+
+    But a strip reads all the rows again, so with many columns it must not be too low.
+    """
+    height = max(min(2**19 // n, 2**25 // (n * d)), min(d, 96, 2**20 // n))
+    return max(1, height // LANES) * LANES
 
 
 def is_condensed(X: Data) -> bool:

@@ -1,7 +1,6 @@
 """K-means: the partition of least squared error."""
 
 import warnings
-from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -16,15 +15,23 @@ from sklearn.exceptions import ConvergenceWarning
 from minrisk.clustering.refinement import search, transferred
 from minrisk.core.arrays import Data, Floats, Integers, Numbers
 from minrisk.core.blocks import block_size, fill_blocks, map_blocks
-from minrisk.core.errors import CellError, InputError, require_choice, require_count
+from minrisk.core.errors import (
+    CellError,
+    InputError,
+    require_choice,
+    require_count,
+    require_not_negative,
+)
 from minrisk.core.inputs import LARGEST, check_rows, check_weights, incomplete_rows
 from minrisk.core.lazy import lazily, summed
 from minrisk.core.scattered import Scattered
 from minrisk.core.sources import as_source, is_dask, is_partitioned, not_distributed
-from minrisk.geometry.kmeans import Partition, Points, PointSet, lloyd_step, nearest_centres
+from minrisk.geometry.assignment import Block
+from minrisk.geometry.kmeans import Partition, Points, PointSet
 from minrisk.geometry.scattered import ScatteredPoints
-from minrisk.kernels.forms import diagonal_forms
+from minrisk.kernels.centres import NO_ROWS
 from minrisk.kernels.products import as_panels
+from minrisk.kernels.strips import fill_distances
 
 
 def require_complete(X: Numbers) -> None:
@@ -91,7 +98,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         n_init: int | str = "auto",
         max_iter: int = 300,
         tol: float = 1e-4,
-        random_state: Data = None,
+        random_state: Data = 0,
         algorithm: str = "swap",
     ) -> None:
         self.n_clusters = n_clusters
@@ -134,8 +141,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         starts = 1 if self.n_init == "auto" else require_count("n_init", self.n_init)
         require_count("max_iter", self.max_iter)
         require_choice("algorithm", self.algorithm, ("swap", "lloyd", "transfer"))
-        if not isinstance(self.tol, Real) or not 0 <= self.tol < np.inf:
-            raise InputError(f"tol must be a number from 0, not {self.tol!r}.")
+        require_not_negative("tol", self.tol)
         points = self._points(X, sample_weight)
         if (n := points.shape[0]) < count:
             raise InputError(f"{count} clusters need as many rows, but n_samples={n}.")
@@ -180,11 +186,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         rows, centres = check_rows(self, X), self.cluster_centers_
 
         def work(block: Floats, out: Integers) -> None:
-            require_complete(block)
-            out[:] = nearest_centres(centres, block)
+            _, _, doubts = Block(block).assign(centres, NO_ROWS, out)
+            if doubts:
+                require_complete(block)
 
         labels = np.empty(len(rows), np.int64)
-        size = max(block_size(rows.shape[1] + 8), 4 * len(centres))
+        size = max(2 * block_size(rows.shape[1] + 8), 4 * len(centres))
         fill_blocks(work, rows, labels, size=size)
         return labels
 
@@ -194,18 +201,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def _error(self, X: Data, y: None, weights: Floats | None) -> float:
         require_complete(rows := check_rows(self, X))
-        return lloyd_step(self.cluster_centers_, rows, weights).error
+        return Points(rows, weights).partition(self.cluster_centers_).error
 
     @lazily
     def transform(self, X: Data) -> Floats:
         """The distance from each row to each centre, (n, K)."""
         rows, centres = check_rows(self, X), self.cluster_centers_
-        panels, ones = as_panels(centres), as_panels(np.ones_like(centres))
+        panels = as_panels(centres)
 
         def work(block: Floats, out: Floats) -> None:
-            if not diagonal_forms(block, panels, ones, 1.0, np.zeros(len(centres)), out):
+            fill_distances(panels, block, 0, out)
+            if not out[:, 0].max() < np.inf:
                 require_complete(block)
-            np.sqrt(out, out=out)
 
         distances = np.empty((len(rows), len(centres)))
         fill_blocks(work, rows, distances, size=block_size(sum(centres.shape)))

@@ -15,9 +15,15 @@ from minrisk.clustering.distances import (
     rows_of_pairs,
     strip_height,
 )
-from minrisk.clustering.merging import Merges, merge_by_means, room_for_merges, spanning_tree
+from minrisk.clustering.merging import (
+    NO_PANELS,
+    Merges,
+    merge_by_means,
+    room_for_merges,
+    spanning_tree,
+)
 from minrisk.core.arrays import Data, Floats, Integers
-from minrisk.core.blocks import map_blocks
+from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.errors import InputError, require_choice
 from minrisk.kernels.chain import AVERAGE, COMPLETE, HELD, SINGLE, follow_chain
 from minrisk.kernels.merges import number_merges
@@ -27,7 +33,6 @@ from minrisk.kernels.tile import LANES
 
 METHODS = "single", "complete", "average", "centroid", "ward"
 _CHAINED = {"single": SINGLE, "complete": COMPLETE, "average": AVERAGE}
-_NO_PANELS = np.empty((0, 0, LANES))
 _NARROW = 24  # columns, up to which measuring one row at a time is as quick as reading it back
 
 
@@ -65,7 +70,8 @@ def linkage(X: Data, method: str = "ward", *, metric: str = "euclidean") -> Floa
         pairs = order[pairs]
     else:
         sizes = np.bincount(places).astype(np.float64)
-        pairs, heights = _merge_points(points.take(firsts, axis=0), sizes, method)
+        points = points.take(firsts, axis=0)
+        pairs, heights = _merge_points(points, sizes, method)
         copies = np.flatnonzero(firsts[places] != np.arange(len(places)))
         pairs = np.vstack([np.column_stack([firsts[places[copies]], copies]), firsts[pairs]])
         heights = np.hstack([np.zeros(len(copies)), heights])
@@ -82,16 +88,20 @@ def _distinct(points: Floats) -> tuple[Integers, Integers]:
 
     They are in order of value, so that ties fall the same way for every order of the rows.
     """
-    order = np.argsort(points[:, 0])
-    if np.diff(points[order, 0]).all():  # the first column alone tells the rows apart
-        places = np.empty_like(order)
-        places[order] = np.arange(len(order))
-        return order, places
-    bits = (points + 0.0).view(np.int64)  # -0 becomes 0
-    bits ^= (bits >> 63) | np.int64(-(2**63))  # as unsigned numbers, these sort as the floats do
-    keys = bits.astype(">u8").view(f"V{8 * points.shape[1]}").ravel()
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    return firsts, places
+    order, is_new = np.argsort(points[:, 0]), np.ones(len(points), bool)
+    if not np.diff(points[order, 0]).all():  # the first column alone does not tell the rows apart
+        keys, size = np.empty(points.shape, ">u8"), block_size(points.shape[1])
+        for first in range(0, len(points), size):
+            bits = (points[first : first + size] + 0.0).view(np.int64)  # -0 becomes 0
+            bits ^= (bits >> 63) | np.int64(-(2**63))  # unsigned, these sort as the floats do
+            keys[first : first + size] = bits
+        order = np.argsort(keys.view(f"V{8 * points.shape[1]}").ravel(), kind="stable")
+        for first in range(1, len(points), size):
+            rows = points[order[first - 1 : first + size]]
+            is_new[first : first + size] = (rows[1:] != rows[:-1]).any(axis=1)
+    places = np.empty_like(order)
+    places[order] = np.cumsum(is_new) - 1
+    return order[is_new], places
 
 
 def _as_matrix(pairs: Integers, heights: Floats, method: str) -> Floats:
@@ -127,7 +137,7 @@ def _all_distances(points: Floats) -> Floats:
     panels, rows = as_panels(points), _room_for_rows(n, n)
 
     def work(strip: slice) -> None:
-        fill_distances(panels[strip.start // LANES :], points[strip], rows[strip])
+        fill_distances(panels[strip.start // LANES :], points[strip], strip.start, rows[strip])
         rows[:, :n][strip.stop :, strip] = rows[strip, strip.stop : n].T
 
     list(map_blocks(work, n, max(strip_height(*points.shape), 2 * LANES)))
@@ -140,7 +150,7 @@ def _merge_distances(rows: Floats, sizes: Floats, method: Any) -> Merges:
     Centroid and Ward linkage are left to SciPy, so for them every size must be 1.
     """
     if method in _CHAINED:
-        return _chain(_NO_PANELS, rows, sizes, method)
+        return _chain(NO_PANELS, rows, sizes, method)
     n = len(rows)
     matrix = hierarchy.linkage(squareform(rows[:, :n], checks=False), method)
     members = list(range(n))

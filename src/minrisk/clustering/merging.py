@@ -1,6 +1,7 @@
 """Linkages that need only the points: single by a spanning tree, centroid and Ward by means.
 
 Each returns its merges as pairs (n - 1, 2), a point of each cluster, and their heights.
+The points are overwritten.
 """
 
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from minrisk.core.arrays import Floats, Integers
 from minrisk.core.blocks import map_blocks
-from minrisk.geometry.neighbors import NeighborIndex
+from minrisk.geometry.neighbors import plant_tree
 from minrisk.kernels.closest import describe_nodes, find_closest
 from minrisk.kernels.means import CENTROID, WARD_CHAIN, WARD_ROUND, merge_means
 from minrisk.kernels.merges import join_groups
@@ -19,20 +20,29 @@ from minrisk.kernels.tile import LANES
 Merges = tuple[Integers, Floats]
 _FEW = 256  # clusters, for which rounds and new trees cost more than they save
 _SEARCHES = 40  # for each merge, past which a chain is quicker than rounds
-_NO_LIMITS = np.empty(0)
+_STRIP = 2**20  # cells
+_NO_LIMITS, NO_PANELS = np.empty(0), np.empty((0, 0, LANES))
 
 
 def room_for_merges(points: int) -> Merges:
     return np.empty((points - 1, 2), np.int64), np.empty(points - 1)
 
 
-class _Tree:
-    """Points in the order of a k-d tree, as `kernels.closest` searches them."""
+def _column_strips(points: Floats) -> list[Floats]:
+    """Views of a few columns each, so that working on them in place takes little memory."""
+    width = max(1, _STRIP // len(points))
+    return [points[:, first : first + width] for first in range(0, points.shape[1], width)]
 
-    def __init__(self, points: Floats, spans: Floats) -> None:
-        self.order, _, self.nodes, self.boxes = NeighborIndex(points, tree=True).arrays
-        self.points, self.spans = points.take(self.order, axis=0), spans[self.order]
-        self.groups = np.arange(len(points))
+
+class _Tree:
+    """Some of the points, which it moves to the top in the order of a k-d tree."""
+
+    def __init__(self, points: Floats, chosen: Integers, spans: Floats) -> None:
+        self.order, self.points = chosen, points[: len(chosen)]
+        self.nodes, self.boxes = plant_tree(points, self.order, np.empty((0, 0)))
+        for part in _column_strips(points):
+            part[: len(chosen)] = part[self.order]
+        self.spans, self.groups = spans[self.order], np.arange(len(chosen))
 
     def arrays(self) -> tuple[Any, Any, Any, Any, Any, Any, Any]:
         summary = np.empty(len(self.nodes)), np.empty(len(self.nodes), np.int64)
@@ -54,7 +64,7 @@ class _Tree:
 def spanning_tree(points: Floats) -> Merges:
     """The minimum spanning tree by Boruvka's method, whose edges are single linkage's merges."""
     n, done = len(points), 0
-    tree, (pairs, heights) = _Tree(points, np.full(n, 0.5)), room_for_merges(n)
+    tree, (pairs, heights) = _Tree(points, np.arange(n), np.full(n, 0.5)), room_for_merges(n)
     costs, closest, limits = np.zeros(n), np.full(n, -1), np.full(n, np.inf)
     while done < n - 1:
         # A point's last cost bounds its next, so most cannot better their group's shortest edge.
@@ -65,13 +75,13 @@ def spanning_tree(points: Floats) -> Merges:
     return tree.order[pairs], np.sqrt(heights)
 
 
-def _centred(points: Floats) -> Floats:
-    """Columns about their medians, so that means keep their digits, except where that rounds."""
+def _centre(points: Floats) -> None:
+    """Take columns about their medians, so that means keep their digits, unless that rounds."""
     probes = np.sort(points[:: len(points) // 32 + 1], axis=0)
     centre = probes[len(probes) // 2]
     moved = points - centre
     is_exact = ((moved + centre == points) & (points - moved == centre)).all(axis=0)
-    return np.where(is_exact, moved, points)
+    np.copyto(points, moved, where=is_exact)
 
 
 class _Means:
@@ -79,17 +89,18 @@ class _Means:
 
     def __init__(self, points: Floats, sizes: Floats, is_ward: bool) -> None:
         n, self.is_ward = len(points), is_ward
-        self.points, self.members = _centred(points), np.arange(n)
+        for part in _column_strips(points):
+            _centre(part)
+        self.points, self.members = points, np.arange(n)
         self.state = sizes, np.zeros(n), np.arange(n), np.full(n, -1.0)
 
     def plant_tree(self) -> None:
         """Drop the clusters that have gone, and put the rest in the order of a new tree."""
         sizes, costs, closest, seen = self.state
         alive, places = np.flatnonzero(sizes), np.zeros(len(sizes), np.int64)
-        spans = 0.5 / sizes[alive] if self.is_ward else np.full(len(alive), 0.5)
-        self.tree = _Tree(self.points.take(alive, axis=0), spans)
-        self.points, self.panels = self.tree.points, as_panels(self.tree.points)
-        kept = alive[self.tree.order]
+        spans = 0.5 / np.maximum(sizes, 1) if self.is_ward else np.full(len(sizes), 0.5)
+        self.tree = _Tree(self.points, alive, spans)
+        self.points, kept = self.tree.points, self.tree.order
         places[kept], self.members = np.arange(len(kept)), self.members[kept]
         seen = np.where(sizes[closest] == seen, seen, -1)
         self.state = sizes[kept], costs[kept], places[closest[kept]], seen[kept]
@@ -108,7 +119,8 @@ class _Means:
         return len(stale)
 
     def merge(self, plan: int, pairs: Integers, heights: Floats) -> int:
-        count = merge_means(*self.tree.arrays(), self.panels, *self.state, plan, pairs, heights)
+        panels = NO_PANELS if plan == WARD_ROUND else as_panels(self.points)
+        count = merge_means(*self.tree.arrays(), panels, *self.state, plan, pairs, heights)
         pairs[:count] = self.members[pairs[:count]]
         return count
 

@@ -10,6 +10,7 @@ _TRIAL = 30, 1e-2  # steps and tolerance: a trial need only show which minimum i
 _FEW = 8  # up to this many centres, a fresh start is worth trying when no swap is
 _SMALL = 100  # rows in a cluster: among more, one row hardly shifts the mean
 _PATIENCE = 4
+_CHANCE = 0.1  # of a merger's cost: a split that saves less will not pay after Lloyd steps either
 _WORTHWHILE = 1e-3  # a smaller relative saving is kept, but does not prolong the search
 
 
@@ -33,9 +34,17 @@ class _Swaps:
 
     def __init__(self, points: Points, partition: Partition) -> None:
         self.means, self.sizes = partition.means, partition.weight.copy()
-        self.halves, self.gains = best_splits(points, partition.labels, self.means)
-        self.partners, self.costs = np.empty(len(self.means), np.int64), np.empty(len(self.means))
+        count = len(self.means)
+        self.partners, self.costs = np.empty(count, np.int64), np.empty(count)
         cheapest_mergers(self.means, self.sizes, self.partners, self.costs)
+        self.gains = partition.errors  # no split saves more
+        if count > 2 and not self.is_hopeless:
+            self.halves, self.gains = best_splits(points, partition.labels, self.means)
+
+    @property
+    def is_hopeless(self) -> bool:
+        """Whether the clusters stand so far apart that no other partition can compete."""
+        return bool(self.gains.max() <= _CHANCE * self.costs.min())
 
     def centres(self, rng: np.random.Generator | None) -> Floats | None:
         """After every swap that is sure to pay; or with `rng`, after one that might."""
@@ -47,7 +56,7 @@ class _Swaps:
             if pair & used:
                 continue
             k = next((k for k in splits if k not in used and k not in pair), None)
-            if k is None or self.gains[k] <= self.costs[a] * (1 if rng is None else 0.1):
+            if k is None or self.gains[k] <= self.costs[a] * (1 if rng is None else _CHANCE):
                 break
             centres[b] += (centres[a] - centres[b]) * self.sizes[a] / self.sizes[[a, b]].sum()
             centres[[a, k]] = self.halves[k]
@@ -63,13 +72,15 @@ def _swapped(points: Points, best: Partition, rng: np.random.Generator) -> Parti
     while failures < _PATIENCE and count > 1 and best.error > 0:
         centres = None
         if swaps is None:
-            swaps = _Swaps(points, best)
+            if (swaps := _Swaps(points, best)).is_hopeless:
+                break
             centres = swaps.centres(None)
         if centres is None:
             centres = swaps.centres(rng)
         if centres is None and count > _FEW:
             break
-        trial = points.lloyd(points.seed(count, rng) if centres is None else centres, *_TRIAL)
+        centres = points.seed(count, rng) if centres is None else centres
+        trial = points.lloyd(centres, *_TRIAL, rival=best.error)
         failures = 0 if trial.error < best.error * (1 - _WORTHWHILE) else failures + 1
         if trial.error < best.error:
             best, swaps = trial, None

@@ -10,7 +10,7 @@ from minrisk.core.arrays import Data, Floats, Integers
 from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.errors import InputError, require_choice
 from minrisk.core.labels import as_labels, factorise
-from minrisk.kernels.products import as_panels
+from minrisk.kernels.products import aligned, as_panels
 from minrisk.kernels.silhouette import add_strip, measure_means
 from minrisk.kernels.strips import fill_distances
 from minrisk.kernels.tile import LANES
@@ -52,21 +52,25 @@ def silhouette_samples(X: Data, labels: Data, *, metric: str = "euclidean") -> F
     if metric == "precomputed":
         _add_strips(functools.partial(_given_strip, data, order), strip_height(n, 1), tally)
     else:
-        _measure(data.take(order, axis=0), tally)
+        _measure(data, order, tally)
     a, b = means = np.empty((2, n))
     means[:, order] = state[1:]
     larger = np.maximum(a, b)
     return np.divide(b - a, larger, out=np.zeros(n), where=(sizes[codes] > 1) & (larger > 0))
 
 
-def _measure(points: Floats, tally: Tally) -> None:
+def _measure(points: Floats, order: Integers, tally: Tally) -> None:
     """Strips halve the distances to measure, which with many columns repays storing them."""
     n, d = points.shape
     if d > _WIDE and n <= _LONGEST_STRIP:
-        strip = functools.partial(_measured_strip, points, as_panels(points))
+        panels = aligned((-(-n // LANES), d, LANES))
+        for first in range(0, n, size := block_size(d)):
+            part = as_panels(points[order[first : first + size]])
+            panels[first // LANES :][: len(part)] = part
+        strip = functools.partial(_measured_strip, points, order, panels)
         _add_strips(strip, strip_height(n, d), tally)
     else:
-        size = block_size(n * (d + 8) // 128)
+        points, size = points.take(order, axis=0), block_size(n * (d + 8) // 128)
         list(map_blocks(lambda rows: measure_means(points, rows.start, rows.stop, *tally), n, size))
 
 
@@ -79,8 +83,8 @@ def _given_strip(distances: Floats, order: Integers, rows: slice) -> Floats:
     return distances.take(order[rows], axis=0).take(order[rows.start :], axis=1)
 
 
-def _measured_strip(points: Floats, panels: Floats, rows: slice) -> Floats:
-    later = panels[rows.start // LANES :]
-    strip = np.empty((len(points[rows]), len(later) * LANES))
-    fill_distances(later, points[rows], strip)
+def _measured_strip(points: Floats, order: Integers, panels: Floats, rows: slice) -> Floats:
+    own, later = points[order[rows]], panels[rows.start // LANES :]
+    strip = np.empty((len(own), len(later) * LANES))
+    fill_distances(later, own, 0, strip)
     return strip

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
 from minrisk.clustering import indexes
-from minrisk.clustering.dendrogram import cut, largest_jump
+from minrisk.clustering.dendrogram import cut, cut_levels, largest_jump
 from minrisk.clustering.kmeans import require_complete
 from minrisk.clustering.linkage import METHODS as LINKAGES
 from minrisk.clustering.linkage import linkage
@@ -27,9 +27,10 @@ MOST_ROWS = 2000
 _MOST_AXES = 50
 _MIXTURE_AXES = 10
 _DUDA_HART_Z = 3.2
-_FEWEST = 5  # rows in a cluster that is more than strays
+FEWEST = 5  # rows in a cluster that is more than strays
 _SKEW = 0.08  # a bend that one skewed cloud can make
-_APART = 3.7  # standard deviations: a little more than between the halves of a uniform cloud
+_TOUCHING = 2.9  # standard deviations: a little more than between the halves of a normal cloud
+_APART = 3.7  # and than between those of a uniform one
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,7 +152,7 @@ def _measure(scores: Floats, tree: Floats, most: int, rng: np.random.Generator) 
     found = indexes.partitions(points, most, rng)
     errors = np.array([partition.error for partition in found])
     (log_errors, log_separations), noise = indexes.by_chance(scores, most, rng)
-    falling = np.maximum.accumulate(tree[:, 2])[::-1][:most]
+    falling = cut_levels(tree)[::-1][:most]
     return pl.DataFrame(
         {
             "clusters": range(1, most + 1),
@@ -193,11 +194,14 @@ def _recommended(table: pl.DataFrame) -> tuple[int, str]:
     if (is_bend & is_apart).any():
         return int(np.flatnonzero(is_bend & is_apart)[-1]) + 2, "the most that all stand apart"
     # Two clusters that differ in one column of many hardly show in the gap.
-    is_apart &= (column["gap"] > 0) & (column["smallest"] >= _FEWEST)
+    is_apart &= (column["gap"] > 0) & (column["smallest"] >= FEWEST)
     if (leads := is_apart * column["separation"] / column["chance_separation"]).max() > 1:
         return int(leads.argmax()) + 2, "they stand farther apart than chance would put them"
-    if (is_bend := is_bend & (bends > np.maximum(3 * noise, _SKEW))).any():
+    is_bend &= (bends > np.maximum(3 * noise, _SKEW)) & (column["separation"] > _TOUCHING)
+    if is_bend.any():
         return int((bends * is_bend).argmax()) + 2, "the gap statistic levels off, but some touch"
+    if column["gap"][-1] > 4 * noise[-1] and rises[-1] > 0:
+        return 1, "no number stands out; the rows may be one skewed cloud, or groups that overlap"
     return 1, "no partition is clearly better than those of a uniform cloud"
 
 
@@ -206,5 +210,5 @@ def _is_clear_jump(tree: Floats, most: int) -> bool:
     jump = largest_jump(tree, most)
     sizes = np.bincount(cut(tree, jump.n_clusters))
     return bool(
-        len(sizes) > 1 and jump.high > 2 * jump.low and sizes.min() >= _FEWEST + len(tree) // 100
+        len(sizes) > 1 and jump.high > 2 * jump.low and sizes.min() >= FEWEST + len(tree) // 100
     )

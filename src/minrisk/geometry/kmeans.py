@@ -3,19 +3,20 @@
 import functools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, Numbers, as_floats
 from minrisk.core.blocks import block_size, fill_blocks, map_blocks
-from minrisk.geometry.screen import build_screen
-from minrisk.kernels.centres import CHANGED_ROWS, EVERY_ROW, NO_ROWS, assign
+from minrisk.core.sources import Sums, add_up
+from minrisk.geometry.assignment import UNWEIGHTED, Block
+from minrisk.kernels.centres import CHANGED_ROWS, EVERY_ROW
 from minrisk.kernels.moves import own_distances
 from minrisk.kernels.seeding import TRIALS, choose_seeds
-from minrisk.kernels.tile import SINGLE_LANES
 
-_UNWEIGHTED = np.empty(0)
+_SPARE_BYTES = 2**26  # that copies of the rows may take, beyond the size of the input
+_HOPE = 4  # further steps, as good as the last, in which a rival must be within reach
 _MANY_CELLS = 2**14
 _LEAST = np.finfo(np.float64).tiny
 
@@ -79,7 +80,7 @@ class PointSet(ABC):
 
     @abstractmethod
     def whole(self) -> "Points":
-        """All the rows, if they are few."""
+        """All the rows in float64, if they are few."""
 
     @abstractmethod
     def take(self, numbers: Integers) -> tuple[Floats, Floats]:
@@ -125,17 +126,19 @@ class PointSet(ABC):
         labels = np.zeros(self._label_count, np.int64)
         return Partition(centres, self._step(centres, labels)[0].sums, labels, 0)
 
-    def lloyd(self, centres: Floats, max_iter: int = 300, tol: float = 0.0) -> Partition:
+    def lloyd(
+        self, centres: Floats, max_iter: int = 300, tol: float = 0.0, rival: float = np.inf
+    ) -> Partition:
         """Move each centre to the mean of its rows, until no row changes its centre.
 
-        It stops sooner after `max_iter` moves, or when the centres' squared moves sum to `tol`
-        times the variance of a column within the clusters.
+        It stops sooner after `max_iter` moves, when the centres' squared moves sum to `tol` times
+        the variance of a column within the clusters, or when it is losing to the `rival` error.
         """
         (n, d), labels, steps = self.shape, np.full(self._label_count, -1), 0
         tally, changes = self._full_step(as_floats(centres), labels)
         enough, summed = tol / (tally.weight.sum() * d), tally
         while changes and steps < max_iter:
-            earlier, means, steps = tally.centres, tally.means, steps + 1
+            earlier, means, steps = tally, tally.means, steps + 1
             if changes * 4 < n and n * d > _MANY_CELLS and steps < max_iter:
                 # Once few rows change, only they are read in float64. But that subtracts, so all
                 # are summed afresh if a cluster has lost most of its digits, and at the end.
@@ -147,7 +150,10 @@ class PointSet(ABC):
             else:
                 tally, changes = self._full_step(means, labels)
                 summed = tally
-            if tol and not np.square(means - earlier).sum() > enough * tally.error:
+            moves, error = (means - earlier.centres).ravel(), tally.error
+            if tol and not moves @ moves > enough * error:
+                break
+            if error - rival > _HOPE * (earlier.error - error):
                 break
         tally = tally if tally is summed else self._full_step(tally.centres, labels)[0]
         return Partition(tally.centres, tally.sums, labels, steps)
@@ -165,7 +171,9 @@ class PointSet(ABC):
 
 
 class Points(PointSet):
-    """Finite rows (n, d) and their weights, screened once for any number of steps.
+    """Finite rows (n, d) and their weights, made ready once for any number of steps.
+
+    Many rows of a narrower type than float64 stay as they are, and each step converts them.
 
     Examples
     --------
@@ -176,26 +184,30 @@ class Points(PointSet):
     """
 
     def __init__(self, X: Numbers, weights: Floats | None = None) -> None:
-        self.X, self.weights = _converted(X), _UNWEIGHTED if weights is None else as_floats(weights)
+        room = X.nbytes + _SPARE_BYTES
+        self.X = _in_c_order(X, np.float64 if 8 * X.size <= room else X.dtype)
+        self.weights = UNWEIGHTED if weights is None else as_floats(weights)
         self.shape, self._label_count = (len(X), X.shape[1]), len(X)
-        self._screen = build_screen(self.X, np.arange(0, len(X), SINGLE_LANES))
+        self._may_screen = 4 * X.size <= room - (self.X is not X) * self.X.nbytes
+        self._size, self._blocks = 0, list[Block]()
 
     @functools.cached_property
     def row_weights(self) -> Floats:
         return self.weights if len(self.weights) else np.ones(len(self.X))
 
     def whole(self) -> "Points":
-        return self
+        return self if self.X.dtype == np.float64 else Points(as_floats(self.X), self.row_weights)
 
     def take(self, numbers: Integers) -> tuple[Floats, Floats]:
-        return self.X[numbers], self.row_weights[numbers]
+        weights = self.weights[numbers] if len(self.weights) else np.ones(len(numbers))
+        return as_floats(self.X[numbers]), weights
 
     def distances(self, partition: Partition) -> Floats:
         """Squared, from each row to its centre; 0 for a row that has no weight."""
-        distances, size = np.empty(len(self.X)), 4 * block_size(self.X.shape[1])
+        distances, size = np.empty(len(self.X)), 2 * block_size(self.X.shape[1])
         work = functools.partial(own_distances, centres=partition.centres)
         fill_blocks(work, self.X, partition.labels, distances, size=size)
-        return distances * (self.row_weights > 0)
+        return distances * (self.weights > 0) if len(self.weights) else distances
 
     def _worst_served(self, partition: Partition, count: int) -> Integers:
         return greatest(self.distances(partition), count)
@@ -207,7 +219,7 @@ class Points(PointSet):
         chances[sure] = 1
         np.minimum(chances, weights > 0, out=chances)
         drawn = np.flatnonzero(draws < chances)
-        return self.X[drawn], weights[drawn] / chances[drawn]
+        return as_floats(self.X[drawn]), weights[drawn] / chances[drawn]
 
     def _drawn(
         self, rough: Partition, rates: Floats, sure: Integers, rng: np.random.Generator
@@ -215,19 +227,18 @@ class Points(PointSet):
         return Points(*self.thinned(rates[rough.labels], sure, rng.random(len(self.X))))
 
     def _step(self, centres: Floats, labels: Integers, part: int = EVERY_ROW) -> tuple[Tally, int]:
-        (n, d), count = self.X.shape, len(centres)
-        panels, origin, scale = self._screen
+        n, size = len(self.X), _block_size(self.X, len(centres))
+        if size != self._size:
+            parts = (slice(first, first + size) for first in range(0, n, size))
+            new = functools.partial(Block, may_screen=self._may_screen)
+            self._size, self._blocks = size, [new(self.X[p], self.weights[p]) for p in parts]
 
-        def of_block(rows: slice) -> tuple[Tally, int]:
-            sums, first = np.zeros((count, 2 + d)), rows.start // SINGLE_LANES
-            block = self.X[rows], panels[first:], origin, scale, self.weights[rows]
-            return Tally(centres, sums), assign(*block, centres, part, labels[rows], sums)
+        def of_block(rows: slice) -> Sums:
+            block: Block = self._blocks[rows.start // size]
+            return block.assign(centres, part, labels[rows])
 
-        size = _block_size(n, count, d)
-        if n <= size:
-            return of_block(slice(0, n))
-        parts = map_blocks(of_block, n, size)
-        return functools.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), parts)
+        found = of_block(slice(0, n)) if n <= size else add_up(map_blocks(of_block, n, size))
+        return Tally(centres, found[0]), found[1]
 
 
 def greatest(values: Floats, count: int) -> Integers:
@@ -236,29 +247,23 @@ def greatest(values: Floats, count: int) -> Integers:
     return places[np.lexsort((places, -values[places]))]
 
 
-def _converted(X: Numbers) -> Floats:
-    """As `as_floats`, on every core."""
-    if X.dtype == np.float64 and X.flags.c_contiguous:
+def _in_c_order(X: Numbers, dtype: Any) -> Numbers:
+    """As `np.ascontiguousarray`, on every core."""
+    if X.dtype == dtype and X.flags.c_contiguous:
         return X
-    out = np.empty(X.shape)
+    out = np.empty(X.shape, dtype)
     list(map_blocks(lambda rows: np.copyto(out[rows], X[rows]), len(X), block_size(X.shape[1])))
     return out
 
 
-def _block_size(n: int, count: int, d: int) -> int:
-    """Equal blocks of whole panels, each worth a thread, and with more rows than centres."""
+def _block_size(X: Numbers, count: int) -> int:
+    """Equal blocks, each worth a thread, with more rows than centres, and small if converted."""
+    n, d = X.shape
     blocks = min(n * (count + 32) * (d + 32) // 2**25, n // (4 * count))
-    blocks = max(1, min(blocks, max(8, blocks // 4)) // 2 * 2)
-    return -(-n // (blocks * 32)) * 32  # the same on every host
+    size = -(-n // max(1, min(blocks, max(8, blocks // 4)) // 2 * 2))
+    return size if X.dtype == np.float64 else min(size, max(block_size(d), 4 * count))
 
 
 def nearest_centres(centres: Floats, X: Numbers) -> Integers:
-    """The nearest centre of each finite row of a block. A tie goes to the first."""
-    labels = np.zeros(len(X), np.int64)
-    Points(X)._step(centres, labels, NO_ROWS)
-    return labels
-
-
-def lloyd_step(centres: Floats, X: Numbers, weights: Floats | None = None) -> Tally:
-    """One step on a block of rows. Add the blocks' tallies, and the sum's `means` come next."""
-    return Points(X, weights)._step(as_floats(centres), np.zeros(len(X), np.int64))[0]
+    """The nearest centre of each finite row. A tie goes to the first."""
+    return Points(X).partition(centres).labels

@@ -38,6 +38,14 @@ class Shortlist:
         return shares
 
 
+def plant_tree(points: Floats, order: Integers, columns: Floats) -> tuple[Integers, Floats]:
+    """The nodes and boxes of a k-d tree over the rows in `order`, which is put in its order."""
+    room = 8 * len(order) // LEAF + 1
+    nodes, boxes = np.empty((room, 4), np.int64), np.empty((room, 2 * points.shape[1] + 1))
+    count = build_tree(points, order, columns, nodes, boxes)
+    return nodes[:count], boxes[:count]
+
+
 class NeighborIndex:
     """Finds the nearest of `points`, finite float64 rows in C order that it keeps a view of.
 
@@ -53,12 +61,9 @@ class NeighborIndex:
 
     def _build_tree(self) -> tuple[Any, ...]:
         n, d = self.points.shape
-        room = 8 * n // LEAF + 1
         order, columns = np.arange(n), np.empty((d, n + LANES))
-        nodes, boxes = np.empty((room, 4), np.int64), np.empty((room, 2 * d + 1))
         columns[:, n:] = 0
-        count = build_tree(self.points, order, columns, nodes, boxes)
-        return order, columns, nodes[:count], boxes[:count]
+        return order, columns, *plant_tree(self.points, order, columns)
 
     def _build_screen(self) -> tuple[Any, ...]:
         # Sorted rows would improve on the shortlist at every step, so the panels are shuffled.

@@ -58,8 +58,11 @@ def _merge(search: Any, state: Any, plan: int, a: int, pair: Any) -> float:
     d, share, node = points.shape[1], sizes[b] / (sizes[a] + sizes[b]), 0
     for j in range(d):
         points[a, j] += share * (points[b, j] - points[a, j])
-        panels[a // LANES, j, a % LANES] = points[a, j]
-    points[b, 0] = panels[b // LANES, 0, b % LANES] = np.inf
+    points[b, 0] = np.inf
+    if plan != WARD_ROUND:
+        for j in range(d):
+            panels[a // LANES, j, a % LANES] = points[a, j]
+        panels[b // LANES, 0, b % LANES] = np.inf
     sizes[a], costs[a], seen[a], pair[0] = sizes[a] + sizes[b], cost, -1, a
     sizes[b], costs[b], seen[b], pair[1] = 0, np.inf, -1, b
     if plan != CENTROID:
@@ -161,7 +164,10 @@ def merge_means(
     pairs: OutIndexMatrix,
     heights: OutVector,
 ) -> int:
-    """List merges until `pairs` is full, or for WARD_ROUND all that need no search; count them."""
+    """List merges until `pairs` is full, or for WARD_ROUND all that need no search; count them.
+
+    Only a search reads `panels`, the points again, so for WARD_ROUND they may be empty.
+    """
     tree = points, spans, groups, nodes, boxes, node_spans, node_groups
     search = tree, panels, np.empty(DEPTH + 2, np.int64), np.empty(LANES)
     state, places = (sizes, costs, closest, seen), np.empty(2 * len(points), np.int64)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from minrisk.kernels.closest import distances_to_panel
 from minrisk.kernels.compiler import (
     Indices,
     Matrix,
@@ -16,8 +17,19 @@ from minrisk.kernels.compiler import (
     kernel,
     routine,
 )
-from minrisk.kernels.products import padded, squared_distance
-from minrisk.kernels.tile import LANES, Tile, add_lanes, filled, fma, load, load_first, store
+from minrisk.kernels.products import padded, squared_distance, transpose_into
+from minrisk.kernels.tile import (
+    LANES,
+    Tile,
+    add_lanes,
+    filled,
+    fma,
+    load,
+    load_first,
+    lowest_bit,
+    not_above,
+    store,
+)
 
 
 @inline
@@ -43,30 +55,37 @@ def transfer(
     A row of weight w at squared distance D from the mean of a cluster of weight n saves
     w D n / (n - w) by leaving it, and costs w D n / (n + w) by joining it.
     """
-    changed_at = np.zeros(len(means), np.int64)
+    (count, d), size = means.shape, padded(len(means), LANES)
+    panels = np.zeros((size // LANES, d, LANES))
+    transpose_into(panels.reshape(-1), 0, means, 0, count)
     for sweep in range(sweeps):
+        is_still = True
         for i in range(len(X)):
-            own, w, now = labels[i], weights[i], (sweep + 1) * len(X) + i
+            own, w = labels[i], weights[i]
             if w == 0 or sizes[own] - w < 1e-9 * w:
                 continue
             least = squared_distance(X, i, means, own) * sizes[own] / (sizes[own] - w)
-            best, least, last_seen = own, least * (1 - 1e-9), (now - len(X)) * (sweep > 0)
-            for k in range(len(means)):
-                if k != own and max(changed_at[k], changed_at[own]) >= last_seen:
+            best, least = own, least * (1 - 1e-9)
+            for first in range(0, count, LANES):
+                mask = (1 << min(LANES, count - first)) - 1
+                if count > 4 + d // 32:  # enough for a panel to rule most of them out sooner
+                    joined = load_first(sizes, first, count - first)
+                    costs = distances_to_panel(X[i], panels, first // LANES) * joined
+                    mask &= not_above(costs, (joined + w) * least)
+                while mask:
+                    k = first + lowest_bit(mask)
+                    mask &= mask - 1
                     cost = squared_distance(X, i, means, k) * sizes[k] / (sizes[k] + w)
-                    if cost < least:
+                    if cost < least and k != own:
                         best, least = k, cost
             if best != own:
                 for k, signed in (own, -w), (best, w):
                     sizes[k] += signed
-                    for j in range(X.shape[1]):
+                    for j in range(d):
                         means[k, j] += (X[i, j] - means[k, j]) * (signed / sizes[k])
-                    changed_at[k] = now
-                labels[i] = best
-        latest = 0
-        for k in range(len(means)):
-            latest = max(latest, changed_at[k])
-        if latest < (sweep + 1) * len(X):
+                        panels[k // LANES, j, k % LANES] = means[k, j]
+                labels[i], is_still = best, False
+        if is_still:
             return sweep + 1
     return sweeps
 

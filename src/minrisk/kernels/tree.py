@@ -64,8 +64,11 @@ def _partition(X: Matrix, rows: Any, axis: int, cut: float, spare: Any) -> int:
 def build_tree(
     X: Matrix, order: OutIndices, columns: OutMatrix, nodes: OutIndexMatrix, boxes: OutMatrix
 ) -> int:
-    """Build the tree over `order`, in as many nodes as there is room for; return their number."""
-    n, d = X.shape
+    """Build the tree over `order`, in as many nodes as there is room for; return their number.
+
+    `columns` may be empty.
+    """
+    n, d = len(order), X.shape[1]
     spare, probes = np.empty(n, np.int64), np.empty(_PROBES)
     waiting = np.zeros((DEPTH + 1, 2), np.int64)  # node, depth
     nodes[0, 0], nodes[0, 1], count, pending = 0, n, 1, 1
@@ -83,7 +86,9 @@ def build_tree(
             for j in range(d):
                 low, high = np.inf, -np.inf
                 for i in range(first, stop):
-                    columns[j, i] = value = X[order[i], j]
+                    value = X[order[i], j]
+                    if len(columns):
+                        columns[j, i] = value
                     low, high = min(low, value), max(high, value)
                 boxes[node, j], boxes[node, d + j] = low, high
             continue
