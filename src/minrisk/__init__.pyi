@@ -33,8 +33,8 @@ from .core.sources import Part as Part
 from .core.sources import Source as Source
 from .decision.decision import Decision as Decision
 from .decision.policy import Policy as Policy
+from .densities.family_mixture import Mixture as Mixture
 from .densities.mixture import GaussianMixture as GaussianMixture
-from .densities.mixture import Mixture as Mixture
 from .evaluation.assessment import Assessment as Assessment
 from .evaluation.average import Average as Average
 from .evaluation.comparison import compare as compare

@@ -16,8 +16,8 @@ from minrisk import GaussianMixture, Mixture
 from minrisk import densities as D
 from minrisk.core.errors import InputError
 from minrisk.core.inputs import Sample
-from minrisk.densities.em import expect
-from minrisk.densities.normal_components import Normals
+from minrisk.densities.em import expect, mixed
+from minrisk.densities.normal_components import Normals, shared_moments
 
 from datasets import TIMESTAMP, blobs, shared
 
@@ -160,6 +160,39 @@ def test_a_wild_row_gets_a_guarded_component_and_spoils_no_other(kind, stray):
     assert_allclose(fit.means_[order], [X[:100].mean(0), X[100:200].mean(0), stray], atol=1e-6)
     assert fit.guarded_[order].tolist() == [False, False, kind != "tied"]
     assert fit.score_samples([stray])[0] < fit.score_samples(X).max()
+
+
+@pytest.mark.parametrize("kind", ["full", "diag"])
+def test_a_wild_row_among_more_than_the_starts_are_compared_on(kind):
+    X = np.vstack([two_clouds(8, n=100_000, d=2), [1e9, -1e9]])
+    fit = GaussianMixture(3, kind, n_init=2).fit(X)
+    assert_allclose(fit.means_, [[0, 0], [8, 8], [1e9, -1e9]], atol=0.02)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.8])
+def test_few_rows_of_many_columns_with_gaps(share):
+    fit = GaussianMixture(2, "diag").fit(X := with_gaps(two_clouds(9, n=22, d=300), share))
+    assert_array_equal(fit.predict(X), np.repeat([0, 1], 22))
+
+
+@pytest.mark.parametrize(("d", "count"), [(1, 1), (3, 20), (11, 3), (12, 3), (70, 2)])
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_shared_moments_equal_weighted_ones(d, count, diagonal):
+    X, random = two_clouds(n=61, d=d), np.random.default_rng(0)
+    shares = random.random((122, count))
+    shares *= random.random(shares.shape) < np.geomspace(1, 0.1, count)
+    found = shared_moments(X + TIMESTAMP, shares, diagonal=diagonal)
+    for k, own in enumerate(shares.T):
+        scatter = own.sum() * np.atleast_2d(np.cov(X.T, aweights=own, ddof=0))
+        assert_allclose(found.scatter[k], scatter.diagonal() if diagonal else scatter, atol=1e-10)
+        assert_allclose(found.mean[k] - TIMESTAMP, np.average(X, 0, own), atol=3e-7)
+
+
+def test_a_row_that_no_component_allows_has_no_likelihood():
+    evidence = np.random.default_rng(0).normal(size=(37, 3)) * 300
+    evidence[[4, 36]], evidence[5, 0] = -np.inf, -np.inf
+    logs = np.log([0.2, 0.3, 0.5])
+    assert_allclose(mixed(evidence, logs), logsumexp(evidence + logs, axis=1))
 
 
 def test_repeated_rows_do_not_become_a_spike():

@@ -14,7 +14,7 @@ import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, as_floats, log
 from minrisk.core.blocks import algebra_of_order, block_size
-from minrisk.core.errors import require_choice, require_count
+from minrisk.core.errors import require_choice, require_count, require_not_negative
 from minrisk.core.folds import make_folds, stratified_subset, with_copies
 from minrisk.core.inputs import LARGEST, Sample, copies_per_weight, incomplete_rows
 from minrisk.core.moments import Moments
@@ -22,9 +22,9 @@ from minrisk.decision.bayes import posteriors
 from minrisk.densities.base import Density
 from minrisk.densities.em import Ascent, mixed, sweep
 from minrisk.densities.gaussian import Gaussian
-from minrisk.densities.mixing import require_not_negative
 from minrisk.densities.normal import normal_log_density
 from minrisk.densities.normal_components import NormalComponents, Normals
+from minrisk.densities.restarts import STRAY
 from minrisk.geometry.kmeans import Points
 from minrisk.geometry.shapes import FullShape
 from minrisk.geometry.wild import wild_rows
@@ -36,7 +36,6 @@ _WORTH = 0.3  # rows for each column, of the covariance that a class's component
 _ROWS_EACH = 8  # the fewest for a component, on average, where the size is chosen
 _MOST_CELLS = 2**23  # in all the covariances, likewise
 _FEWEST, _TUNING_ROWS, _TEST_ROWS, _FOLDS = 30, 20_000, 2000, 4
-_WILD = 30  # spreads of a column, beyond which a stray row would set the scale for all components
 _POWERS = 1.0, 0.5, 0.25  # overconfidence is for calibration to mend, so it does not count
 
 Parts: TypeAlias = list[tuple[int, Moments]]
@@ -201,12 +200,10 @@ class ClassMixtures(Density):
         return sizes, [0.0] if self.n_components == 1 or not cells else list(_SMOOTHINGS)
 
     def _learn(self, sample: Sample) -> None:
-        random, starts = (
-            np.random.default_rng(self.random_state),
-            require_count("n_init", self.n_init),
-        )
+        random = np.random.default_rng(self.random_state)
+        starts = require_count("n_init", self.n_init)
         incomplete_rows(sample.X, LARGEST)
-        if (is_wild := wild_rows(sample, _WILD)).any():
+        if (is_wild := wild_rows(sample, STRAY)).any():
             sample = sample[~is_wild]
         classes = _Classes(sample, random)
         rank = classes.single.rank

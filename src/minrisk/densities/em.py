@@ -4,12 +4,11 @@ A pass over the rows is `expect`, a pure function whose results add. All else wo
 so the rows can lie anywhere.
 """
 
-import functools
 import math
-import operator
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -17,16 +16,17 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from minrisk.core.arrays import Flags, Floats, as_floats, log
-from minrisk.core.blocks import block_size, map_blocks
+from minrisk.core.blocks import as_worker, block_size, map_blocks
 from minrisk.core.inputs import Sample
 from minrisk.core.scattered import Rows, Scattered
-from minrisk.decision.bayes import posteriors
+from minrisk.core.sources import add_up
 from minrisk.kernels.mixtures import share_out
 
 Statistics: TypeAlias = Any
 """A family's sufficient statistics for K components. They have a `weight` (K,), and add."""
 
 MAX_ITER, TOL = 1000, 1e-8
+_NONE = np.empty(0)
 _GROWTH = 4.0  # of the longest leap allowed, each time that one of that length succeeds
 
 
@@ -53,6 +53,11 @@ class Model(ABC):
 
 class Family(ABC):
     """How the components of a mixture follow from their statistics."""
+
+    @property
+    def needs(self) -> int:
+        """With no more rows than this, a component fits its own so closely that none leaves it."""
+        return 1
 
     @abstractmethod
     def place(self, block: Floats) -> Floats:
@@ -103,8 +108,8 @@ Sweep: TypeAlias = Callable[[Any], Expectation]
 
 def mixed(evidence: Floats, log_weights: Floats) -> Floats:
     """log p(x), (n,), from log p(x | component), (n, K)."""
-    out, shares = np.empty(len(evidence)), posteriors(evidence, log_weights)
-    share_out(as_floats(evidence), log_weights, np.ones(len(out)), shares, out)
+    out = np.empty(len(evidence))
+    share_out(as_floats(evidence), log_weights, _NONE, _NONE.reshape(0, 0), out)
     return out
 
 
@@ -115,22 +120,30 @@ def expect(model: Model, rows: Sample) -> Expectation:
     if len(rows.classes):
         codes = rows.codes[:, None]
         evidence[(codes >= 0) & (codes != np.arange(len(log_priors)))] = -np.inf
-    shares = posteriors(evidence, log_priors)
-    log_likelihood = share_out(evidence, log_priors, rows.row_weights, shares, np.empty(len(block)))
-    return Expectation(log_likelihood, model.summarise(block, shares))
+    shares = np.empty(evidence.shape[::-1])
+    weights = _NONE if rows.weights is None else rows.weights
+    log_likelihood = share_out(evidence, log_priors, weights, shares, _NONE)
+    return Expectation(log_likelihood, model.summarise(block, shares.T))
 
 
 def sweep(rows: Rows, model: Model) -> Expectation:
     """The E step on all the rows."""
     if isinstance(rows, Scattered):
         return rows.total(lambda sample: sweep(sample, model))
-    n, d = rows.X.shape
-    size = max(1024, block_size(3 * (d + len(model.weights))))
+    (n, d), count = rows.shape, len(model.weights)
+    size = max(1024, block_size(3 * (d + count)))
     if n <= size:
         return expect(model, rows)
-    parts = map_blocks(lambda part: expect(model, rows[part]), n, size)
-    total: Expectation = functools.reduce(operator.add, parts)
+    size = -(-n // -(-n // size))  # equal blocks
+    with as_worker() if effort(rows, count) < 2**21 else nullcontext():
+        total: Expectation = add_up(map_blocks(lambda part: expect(model, rows[part]), n, size))
     return total
+
+
+def effort(rows: Sample, count: int) -> int:
+    """About the nanoseconds that a pass takes, which show whether threads are worth starting."""
+    n, d = rows.shape
+    return n * (d + 4) * (count + 2) // 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,6 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +11,13 @@ from sklearn.base import BaseEstimator, DensityMixin
 
 from minrisk.core.arrays import Data, Floats, Integers, Labels, Numbers, log
 from minrisk.core.blocks import algebra_of_order, block_size, fill_blocks
-from minrisk.core.errors import CellError, InputError, require_choice, require_count
+from minrisk.core.errors import (
+    CellError,
+    InputError,
+    require_choice,
+    require_count,
+    require_not_negative,
+)
 from minrisk.core.inputs import (
     Sample,
     check_rows,
@@ -26,14 +31,8 @@ from minrisk.core.scattered import Rows, Scattered, check_training
 from minrisk.core.sources import Sums, is_partitioned, not_distributed
 from minrisk.densities.em import Ascent, Family, mixed, sweep, warn_if_unfinished
 from minrisk.densities.normal import given
-from minrisk.densities.restarts import Search, subsample
+from minrisk.densities.restarts import Search, is_few, subsample
 from minrisk.kernels.posteriors import most_probable, normalise
-
-
-def require_not_negative(name: str, value: object) -> float:
-    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-        raise InputError(f"{name} must be a number from 0, not {value!r}.")
-    return float(value)
 
 
 def _partly_encoded(labels: Data, rows: int) -> tuple[Labels, Integers]:
@@ -194,7 +193,7 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return Search(
             family,
             some,
-            None if len(some.X) == rows.count else functools.partial(sweep, rows),
+            None if is_few(rows) else functools.partial(sweep, rows),
             random,
             None if self.n_init == "auto" else require_count("n_init", self.n_init),
             require_count("max_iter", self.max_iter),
@@ -232,6 +231,7 @@ class MixtureModel(DensityMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def fit_predict(
         self, X: Data, y: Data = None, sample_weight: Data = None, labels: Data = None
     ) -> Integers:
+        """`fit`, and then the most probable component of each of those rows, (n,)."""
         return self.fit(X, y, sample_weight, labels).predict(X)
 
     @lazily

@@ -5,6 +5,7 @@ things bound it. A variance has a floor in a column that was rounded. And a comp
 to collapse is guarded: it gets a few rows' worth of the covariance that the components share.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -30,7 +31,7 @@ def shared_moments(block: Floats, shares: Floats, *, diagonal: bool) -> Moments:
     count, d = shares.shape[1], block.shape[1]
     weight, mean = np.zeros(count), np.zeros((count, d))
     scatter = np.zeros((count, 1 if diagonal else d, d))
-    summarise_shares(block, shares, weight, mean, scatter)
+    summarise_shares(block, as_floats(shares.T), weight, mean, scatter)
     return Moments(weight, mean, scatter[:, 0] if diagonal else scatter)
 
 
@@ -46,9 +47,11 @@ class Normals(Model):
 
     def summarise(self, block: Floats, shares: Floats) -> Moments:
         diagonal = isinstance(self.shape, DiagonalShape)
-        if not (gaps := np.isnan(block)).any():
-            return shared_moments(block, shares, diagonal=diagonal)
-        has_gap = gaps.any(axis=1)
+        if not np.isnan(block[:64]).any():
+            moments = shared_moments(block, shares, diagonal=diagonal)
+            if not math.isnan(moments.mean.sum()):
+                return moments
+        has_gap = np.isnan(block).any(axis=1)
         complete = shared_moments(block[~has_gap], shares[~has_gap], diagonal=diagonal)
         rows, own = block[has_gap], as_floats(shares[has_gap].T)
         return complete + Moments.stack([self._complete(rows, w, k) for k, w in enumerate(own)])
@@ -151,7 +154,7 @@ class NormalComponents(Family):
         anchor = None if model is None else model.anchor
         pooled = scatter.sum(axis=0) / rows.sum() if anchor is None else anchor
         while True:
-            worth = as_floats(guarded * (self._needs + 1))
+            worth = as_floats(guarded * (self.needs + 1))
             blend = scatter
             if anchor is not None:  # with a ridge that rounding cannot swallow
                 blend = scatter + self._each(worth) * (anchor + _RIDGE * scatter * self._identity)
@@ -172,13 +175,13 @@ class NormalComponents(Family):
         return Normals(weights, guarded, float(penalty), shape, anchor)
 
     @property
-    def _needs(self) -> int:
+    def needs(self) -> int:
         """A covariance from this many rows is singular."""
         return 1 if self.is_diagonal else len(self.scale)
 
     def _has_collapsed(self, rows: Floats, thinness: Floats) -> Flags:
         """The fewer rows a component has to spare, the likelier it is to be thin by chance."""
-        spare = rows - self._needs
+        spare = rows - self.needs
         return (spare < 0.5) | ~(thinness < 10 ** np.minimum(1.5 + spare / 2, 12))
 
     def _shape(self, means: Floats, roots: Floats) -> Shape:
@@ -246,4 +249,5 @@ class NormalComponents(Family):
         rows = vector[:count] * like.weight.sum()
         means = vector[count:cut].reshape(like.mean.shape) * self.scale + self.centre
         scatter = vector[cut:].reshape(like.scatter.shape) * self._units * self._each(rows)
-        return Moments(rows, means, scatter) if ((rows > 0) == (like.weight > 0)).all() else None
+        is_possible = (np.sign(rows) == np.sign(like.weight)).all()
+        return Moments(rows, means, scatter) if is_possible else None

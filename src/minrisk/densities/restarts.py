@@ -1,39 +1,71 @@
 """Where EM starts, which of its starts go on, and how many components there are."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from minrisk.core.arrays import Floats, Integers, as_floats
+from minrisk.core.arrays import Floats, Integers, Numbers, as_floats
+from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
 from minrisk.core.scattered import Rows, Scattered
-from minrisk.densities.em import Ascent, Family, Model, Sweep, sweep
-from minrisk.geometry.kmeans import Points
+from minrisk.densities.em import Ascent, Family, Model, Sweep, effort, sweep
+from minrisk.geometry.kmeans import Partition, Points
+from minrisk.geometry.wild import bulk_limits
 
+T = TypeVar("T")
+STRAY = 30  # spreads of a column, beyond which a row would set the scale of any component
 _ROWS = 20_000  # starts are compared on about this many
 _STARTS = 10
 _HEATS = (5, 4), (20, 2), (100, 1)  # after so many passes, so many starts go on
 _LLOYD_STEPS = 20
 _PATIENCE = 3  # sizes in a row that may fail to lower BIC
 _SAME = 1e-10  # starts whose bounds are this close are one
+_STRAYS = 8
+_WORTH_A_THREAD = 300_000
 _ROUGH = 1e-6  # a gain for each row below which starts and sizes can be compared
 
 
+def is_few(rows: Rows) -> bool:
+    return rows.count <= _ROWS
+
+
 def subsample(rows: Rows, random: np.random.Generator) -> Sample:
-    """The rows on which starts are compared: all if they are few, and any that have labels."""
-    if rows.count <= _ROWS:
+    """The rows on which starts are compared: all if they are few, and any that have labels.
+
+    A wild row that no start had seen would stretch the component that got it, so it is among them.
+    """
+    if is_few(rows):
         some = rows.whole()
     elif isinstance(rows, Scattered):
         share, draws = _ROWS / rows.count, rows.draws(random)
         some = rows.gather(lambda _, place: draws(place) < share)
+        limits = bulk_limits(some.X, STRAY)
+        far = rows.gather(lambda sample, _: _farthest(sample.X, *limits))
+        some = Sample.joined([some, far[_farthest(far.X, *limits)]])
     else:
         is_labelled = rows.codes >= 0
         chance = np.where(is_labelled, _ROWS / max(is_labelled.sum(), 1), _ROWS / len(rows.X))
         some = rows[np.flatnonzero(random.random(len(rows.X)) < chance)]
+        some = Sample.joined([some, rows[_farthest(rows.X, *bulk_limits(some.X, STRAY))]])
     return replace(some, X=as_floats(some.X))
+
+
+def _farthest(X: Numbers, low: Floats, high: Floats) -> Integers:
+    """A few of the rows that lie farthest outside the limits, in order."""
+
+    def of_block(rows: slice) -> Integers:
+        cells = np.flatnonzero((X[rows] < low) | (X[rows] > high))
+        return np.unique(rows.start + cells // X.shape[1])
+
+    found = np.concatenate([*map_blocks(of_block, max(1, len(X)), block_size(X.shape[1]))])
+    beyond = np.abs(X[found] - np.clip(X[found], low, high)) / (high - low)
+    excess = np.fmax.reduce(beyond, axis=1)
+    return np.sort(found[np.argsort(-excess, kind="stable")[:_STRAYS]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,26 +98,25 @@ class Search:
     def start(self, labels: Integers, count: int) -> Model:
         """The model of a partition of the rows."""
         labels = np.where(self.rows.codes >= 0, self.rows.codes, labels)
-        shares = (labels[:, None] == np.arange(count)) * self.rows.row_weights[:, None]
+        shares = ((np.arange(count)[:, None] == labels) * self.rows.row_weights).T
         return self.family.maximise(self.family.summarise(self.rows.X, shares), None)
 
     def start_near(self, means: Floats) -> Model:
         return self.start(self._points.lloyd(self.family.place(means), 0).labels, len(means))
 
     def first_start(self, count: int) -> Model:
-        return self.start(self._partition(count, 0), count)
+        return self.start(self._partition(count, _LLOYD_STEPS).labels, count)
 
-    def _partition(self, count: int, number: int) -> Integers:
-        """Lloyd steps find compact clusters, but often the same ones: so some starts take none."""
+    def _partition(self, count: int, steps: int) -> Partition:
         if count == 1:
-            return np.zeros(len(self.rows.X), np.int64)
+            return self._points.partition(self._points.X[:1])
         centres = self._points.seed(count, self.random)
         if known := len(self.rows.classes):
             labelled = self.rows.codes >= 0
             means = Moments.of(self._points.X[labelled], self.rows.codes[labelled], known).mean
             distances = np.square(centres[:, None] - means).sum(axis=2).min(axis=1)
             centres = np.vstack([means, centres[np.argsort(distances)[known:]]])
-        return self._points.lloyd(centres, 0 if number % 2 else _LLOYD_STEPS).labels
+        return self._points.lloyd(centres, steps)
 
     def best_start(self, count: int, rough: float = _ROUGH) -> Ascent:
         """The likeliest of the starts, some way up."""
@@ -93,21 +124,34 @@ class Search:
         starts = 1 if count == 1 else min(starts, 2) if count == len(self.rows.classes) else starts
         if starts == 1:
             return self.ascent(self.first_start(count))
-        few, field = functools.partial(sweep, self.rows), list[Ascent]()
-        for number in range(starts):
-            model = self.start(self._partition(count, number), count)
-            ascent = Ascent(self.family, few, model, accelerate=self.accelerate)
+        # Lloyd steps find compact clusters, but often the same ones: so some starts take none.
+        found = [self._partition(count, 0 if i % 2 else _LLOYD_STEPS) for i in range(starts)]
+        if len(self.rows.X) <= self.family.needs:  # EM would move no row
+            found = [min(found, key=lambda partition: partition.error)]
+        few = functools.partial(sweep, self.rows)
+
+        def begin(partition: Partition) -> Ascent:
+            model = self.start(partition.labels, count)
+            return Ascent(self.family, few, model, accelerate=self.accelerate)
+
+        field = list[Ascent]()
+        for ascent in self._each(begin, found, count):
             if all(abs(ascent.bound - other.bound) > _SAME for other in field):
                 field.append(ascent)
+        tol = self.tol if self.n_init else max(self.tol, rough)
         for passes, places in ((self.max_iter, 1),) if self.n_init else _HEATS:
             if len(field) > places:
-                tol = self.tol if self.n_init else max(self.tol, rough)
-                for ascent in field:
-                    ascent.run(min(passes, self.max_iter), tol)
-                field = sorted(field, key=lambda ascent: -ascent.bound)[:places]
+                run = functools.partial(Ascent.run, max_iter=min(passes, self.max_iter), tol=tol)
+                field = sorted(self._each(run, field, count), key=lambda a: -a.bound)[:places]
         if self.whole is None:
             return field[0]
         return self.ascent(field[0].run(min(100, self.max_iter), max(self.tol, rough)).model)
+
+    def _each(self, work: Callable[[T], Ascent], starts: list[T], count: int) -> list[Ascent]:
+        """A start to a thread, unless its passes are too short to leave Python for long."""
+        if effort(self.rows, count) < _WORTH_A_THREAD:
+            return [work(start) for start in starts]
+        return list(map_blocks(lambda one: work(starts[one.start]), len(starts), 1))
 
     def ascent(self, model: Model) -> Ascent:
         """EM on all the rows."""

@@ -86,7 +86,7 @@ def _core(rows: Floats, moments: Moments) -> Moments:
 
 
 def centre_and_scale(ordered: Floats) -> tuple[Floats, Floats]:
-    """From columns that are each sorted: the median, and a deviation that a wild cell leaves be."""
+    """From columns that are each sorted: a mean and a deviation that a wild cell leaves be."""
     seen = np.count_nonzero(~np.isnan(ordered), axis=0)
     last, columns = np.maximum(seen - 1, 0), np.arange(ordered.shape[1])
     trimmed = np.minimum(1 + last // 100, last // 2)
@@ -96,8 +96,9 @@ def centre_and_scale(ordered: Floats) -> tuple[Floats, Floats]:
     reach = np.where(high > low, high - low, np.inf)
     deviations = np.nan_to_num(np.clip(ordered, low - reach, high + reach) - centre)
     seen = np.maximum(seen, 1)
-    variances = np.square(deviations).sum(axis=0) / seen - (deviations.sum(axis=0) / seen) ** 2
-    return centre, np.sqrt(np.where(variances > 0, variances, 1))
+    shift = deviations.sum(axis=0) / seen
+    variances = np.square(deviations).sum(axis=0) / seen - shift**2
+    return centre + shift * (high > low), np.sqrt(np.where(variances > 0, variances, 1))
 
 
 def rounding_steps(rows: Sample, ordered: Numbers) -> Floats:
