@@ -98,6 +98,17 @@ def test_an_empty_row_has_no_cluster():
     assert result.agreement.adjusted_rand == 1
 
 
+@pytest.mark.parametrize("method", ["kmeans", "mixture", "ward"])
+@pytest.mark.parametrize("row", [[1e9] * 4, [12, -9999, 0, 12]])
+def test_a_wild_row_changes_no_cluster(method, row):
+    units = [1, 1e3, 1e-3, 1]
+    clean = mr.cluster(groups() * units, 3, method=method)
+    result = mr.cluster(np.vstack([groups(), row]) * units, method=method, max_clusters=4)
+    assert_array_equal(result.labels[:-1], TRUTH)
+    assert result.profiles.equals(clean.profiles)
+    assert "without 1 row far beyond" in result.notes[0]
+
+
 def test_a_large_table_is_sampled_aloud():
     X = np.tile(groups(), (130, 1)) + np.random.default_rng(1).normal(size=(20_800, 4))
     result = mr.cluster(X, method="ward", max_clusters=4)

@@ -77,7 +77,7 @@ def _by_kmeans(rows: Scaled, count: int, seed: int) -> Classifier:
     centres = rows.unscale(model.cluster_centers_[_by_size(model.labels_, count)])
     variance = max(model.inertia_ / rows.Z.size, 1e-12)
     shape = DiagonalShape(centres, False, variance * reciprocal(rows.scaling.factors[None] ** 2))
-    return _bayes_rule(shape, np.full(count, 1 / count))
+    return bayes_rule(shape, np.full(count, 1 / count))
 
 
 def _by_mixture(rows: Scaled, count: int, seed: int) -> Classifier:
@@ -97,11 +97,15 @@ def mixture_rule(mixture: GaussianMixture) -> Classifier:
         shape = replace(shape, means=means, subspace=Subspace(means[0], chosen.sum(axis=1), chosen))
     else:
         shape = DiagonalShape(means, False, mixture.covariances_)
-    return _bayes_rule(shape, mixture.weights_ / mixture.weights_.sum())
+    return bayes_rule(shape, mixture.weights_ / mixture.weights_.sum())
 
 
-def _bayes_rule(shape: Shape, priors: Floats) -> Classifier:
+def bayes_rule(shape: Shape, priors: Floats) -> Classifier:
+    """Of normal clusters that are numbered from 1."""
     numbers = list(range(1, len(priors) + 1))
     density = Gaussian("diag").fit(shape.means, numbers)
     density.shape_ = shape
     return BayesClassifier.known(density, dict(zip(numbers, priors.tolist(), strict=True)))
+
+
+_bayes_rule = bayes_rule

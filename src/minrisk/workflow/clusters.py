@@ -8,23 +8,34 @@ import polars as pl
 
 from minrisk.classifiers.base import Classifier
 from minrisk.clustering.silhouette import silhouette
-from minrisk.clustering.validity import METHODS, MOST_ROWS, ClusterCount, count_clusters, some_rows
+from minrisk.clustering.validity import (
+    FEWEST,
+    METHODS,
+    MOST_ROWS,
+    ClusterCount,
+    count_clusters,
+    some_rows,
+)
 from minrisk.core.arrays import Data, Flags, Floats, Integers, Labels, Numbers
 from minrisk.core.errors import InputError, listed, require_choice, require_count
 from minrisk.core.inputs import Sample
 from minrisk.core.labels import as_labels
 from minrisk.densities.novelty import Novelty
+from minrisk.densities.restarts import STRAY
 from minrisk.evaluation.intervals import Estimate
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.evaluation.scores import HeldOut
 from minrisk.files.cells import counted
-from minrisk.workflow.audit import MOST_CLASSES, as_table, choose_columns
+from minrisk.geometry.wild import wild_rows
+from minrisk.workflow.audit import MOST_CLASSES
+from minrisk.workflow.cells import Cells
 from minrisk.workflow.cluster_models import MOST_FILLED, MOST_FITTED, Scaled, fit_clusters
 from minrisk.workflow.cluster_profiles import Agreement, profiles
 from minrisk.workflow.cluster_rule import ClusterRule
 from minrisk.workflow.columns import Columns
 from minrisk.workflow.label import _usual_label, find_label, read_labels
 from minrisk.workflow.names import Matcher
+from minrisk.workflow.usable import choose_columns
 
 _NAMES = {"kmeans": "k-means", "mixture": "Gaussian mixture", "ward": "Ward's linkage"}
 
@@ -127,7 +138,7 @@ def cluster(
     if n_clusters is not None and require_count("n_clusters", n_clusters) > MOST_CLASSES:
         raise InputError(f"A rule holds {MOST_CLASSES:,} clusters at most, not {n_clusters:,}.")
     notes: list[str] = []
-    frame, rng = as_table(table)[0], np.random.default_rng(random_state)
+    frame, rng = Cells.of(table).frame, np.random.default_rng(random_state)
     label, truth = _classes(frame, y, notes)
     roles = [label] if label else []
     if "cluster" in frame.columns and label != "cluster" and features is None:
@@ -138,7 +149,11 @@ def cluster(
     X = columns.matrix(frame)
     gaps = np.isnan(X).sum(axis=1)
     usable = np.flatnonzero(gaps < X.shape[1])
-    fitted = usable[_rows_to_fit(gaps[usable], len(X), method, rng, notes)]
+    if empty := len(X) - len(usable):
+        notes.append(f"Gave no cluster to {counted(empty, 'row')} with nothing to go by.")
+    strays = _strays(X, notes)
+    usable = usable[~np.isin(usable, strays)]
+    fitted = usable[_rows_to_fit(gaps[usable], method, rng, notes)]
     rows = Scaled.of(X if len(fitted) == len(X) else X[fitted], rng)
 
     count = None
@@ -164,13 +179,15 @@ def cluster(
     if truth is not None and (is_compared := labels[truth[1]] > 0).any():
         compared = truth[0][is_compared], labels[truth[1]][is_compared]
         agreement = Agreement.of(label or "class", *compared, n_clusters)
+    typical = labels.copy()
+    typical[strays] = 0
     shown = some_rows(len(fitted), MOST_ROWS, rng)
     scaled, own = rows.Z[shown], labels[fitted[shown]]
     return Clustering(
         labels,
         np.bincount(labels, minlength=n_clusters + 1)[1:],
         profiles(
-            X if described is columns else described.matrix(frame), described, labels, n_clusters
+            X if described is columns else described.matrix(frame), described, typical, n_clusters
         ),
         silhouette(scaled, own) if np.ptp(own) else None,
         count,
@@ -215,13 +232,24 @@ def _to_cluster_by(columns: Columns, notes: list[str], *, all_chosen: bool) -> C
     return Columns(numeric, {}, columns.offered)
 
 
+def _strays(X: Numbers, notes: list[str]) -> Integers:
+    """Rows so far out that they would set the columns' scales, if too few to be a cluster."""
+    sample = Sample(X, np.zeros(len(X), np.int64), np.zeros(1))
+    strays = np.flatnonzero(wild_rows(sample, STRAY))
+    if not 0 < len(strays) < max(FEWEST, len(X) // 1000):
+        return strays[:0]
+    notes.append(
+        f"Found and described the clusters without {counted(len(strays), 'row')} far beyond all "
+        "the others. Look there for a slip, or a code for no value."
+    )
+    return strays
+
+
 def _rows_to_fit(
-    gaps: Integers, rows: int, method: str, rng: np.random.Generator, notes: list[str]
+    gaps: Integers, method: str, rng: np.random.Generator, notes: list[str]
 ) -> Integers:
     """Which of the rows that are not empty, given each one's number of empty cells."""
     n, most = len(gaps), MOST_FITTED.get(method, len(gaps))
-    if n < rows:
-        notes.append(f"Gave no cluster to {counted(rows - n, 'row')} with nothing to go by.")
     if incomplete := np.count_nonzero(gaps):
         notes.append(
             f"Kept {counted(int(incomplete), 'row')} with empty cells, judged on the rest."
