@@ -1,4 +1,4 @@
-"""What the audit, the report and the figures cost: `python benchmarks/reports.py [tables|figures]`."""
+"""The audit, the report and the figures: `python benchmarks/reports.py [tables|figures]`."""
 
 import io
 import sys
@@ -54,7 +54,8 @@ def figures():
         plots.class_histograms: (X[:, 0], y),
         plots.kmeans_steps: (X, X[:5]),
     }
-    given |= dict.fromkeys([plots.confusion, plots.error_reject, plots.roc, plots.calibration], (scores,))
+    for plot in plots.confusion, plots.error_reject, plots.roc, plots.calibration:
+        given[plot] = (scores,)
 
     def draw(plot, *data):
         plot(*data).figure.savefig(io.BytesIO(), format="png")
@@ -68,4 +69,6 @@ if __name__ == "__main__":
     for job in tables, figures:
         if job.__name__ in sys.argv[1:] or not sys.argv[1:]:
             for place, row in enumerate(job()):
-                print("| " + " | ".join(row) + " |" + ("\n" + "|---" * len(row) + "|") * (not place))
+                print("|", " | ".join(row), "|")
+                if not place:
+                    print("|---" * len(row) + "|")

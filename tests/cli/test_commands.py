@@ -103,16 +103,16 @@ def test_a_test_table_may_hold_only_the_classes_that_look_like_numbers():
 
 
 def test_a_loss_is_echoed_and_reads_either_way_round():
-    printed = run("fit", "parts.csv", "--loss", "loss.csv").stdout
+    printed = run("fit", "parts.csv", "--method", "linear", "--loss", "loss.csv").stdout
     assert "costliest mistake is to choose 'pass' when the truth is 'bad': it costs 10" in printed
     assert "Class shares assumed: bad 50.0%, good 50.0%" in printed
     assert "the best constant action, 'check', costs 1" in printed
     Path("turned.csv").write_text("action,good,bad\npass,0,10\nscrap,4,0\ncheck,1,1\n")
-    assert run("fit", "parts.csv", "--loss", "turned.csv").stdout == printed
+    assert run("fit", "parts.csv", "--method", "linear", "--loss", "turned.csv").stdout == printed
 
 
 def test_a_policy_changes_on_a_saved_rule():
-    run("fit", "parts.csv")
+    run("fit", "parts.csv", "--method", "linear")
     policy = "--loss", "loss.csv", "--priors", "good=0.9,bad=0.1", "--max-review", "0.05"
     expected = applied("parts.minrisk", "parts.csv", *policy)
     assert {"pass", "review"} <= set(expected["action"])
@@ -125,7 +125,7 @@ def test_a_policy_changes_on_a_saved_rule():
 
 
 def test_the_priors_of_a_batch():
-    run("fit", "parts.csv", "--method", "quadratic")
+    run("fit", "parts.csv", "--method", "linear", "--method", "quadratic")
     pl.read_csv("parts.csv").filter(pl.col("class") == "good").write_csv("new.csv")
     assert (
         as_json("apply", "parts.minrisk", "new.csv", "--priors", "batch")["policy"]["priors"][
@@ -136,7 +136,7 @@ def test_the_priors_of_a_batch():
 
 
 def test_nonsense_rows_keep_their_places():
-    run("fit", "parts.csv", "--loss", "loss.csv")
+    run("fit", "parts.csv", "--method", "linear", "--loss", "loss.csv")
     Path("new.csv").write_text("b,a\n0.1,0.2\n,\n100,200\n0.3,\n")
     table = applied("parts.minrisk", "new.csv")
     assert table["status"].to_list() == ["ok", "invalid", "unknown", "ok"]
@@ -231,7 +231,7 @@ def test_text_stays_text():
 
 def test_long_work_shows_progress(monkeypatch):
     monkeypatch.setattr(terminal, "_QUIET_SECONDS", 0)
-    assert "Working: methods 1 of " in run("fit", "parts.csv").stderr
+    assert "Working: methods 1 of " in run("fit", "parts.csv", "--split", "2").stderr
 
 
 def test_help_imports_nothing_heavy():

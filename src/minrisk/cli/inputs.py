@@ -1,15 +1,12 @@
-"""From the words of a command line to rules, policies and places to write."""
+"""From the words of a command line to rules and policies."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from minrisk.cli.options.common import Options
 from minrisk.cli.options.policy import PolicyOptions
 from minrisk.cli.options.rules import RuleOptions
 from minrisk.core.errors import InputError
@@ -67,21 +64,6 @@ def rule_of(given: RuleOptions) -> Rule:
             "Open it with minrisk.load, or save the rule of a study."
         )
     return rule.with_policy(policy_of(given, rule.policy))
-
-
-def check_output(path: Path, given: Options) -> Path:
-    """Refuse, before any work, to write over an input or into a folder that is not there."""
-    for source in given.sources:
-        if path.exists() and source.exists() and path.samefile(source):
-            raise InputError(f"{path} is an input, and would be lost. Give another name with -o.")
-    if not path.absolute().parent.is_dir():
-        raise InputError(f"{path} cannot be written: there is no folder {path.parent}.")
-    return path
-
-
-def output_named(name: str, suffix: str, given: Options) -> Path:
-    """Where a result called `name` goes. The name may come with any result's suffix."""
-    return check_output(Path(re.sub(r"\.(minrisk|html|csv)$", "", name) + suffix), given)
 
 
 def for_batch(rule: Rule, frame: pl.DataFrame, given: PolicyOptions) -> Rule:

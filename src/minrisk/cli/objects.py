@@ -108,7 +108,7 @@ def test(given: Test) -> None:
 
 def table_output(given: Apply | Measure) -> None:
     """Refuse a place for the rows before any work is done."""
-    from minrisk.cli.inputs import check_output
+    from minrisk.cli.places import check_output
     from minrisk.files.output import keeps_types
 
     if given.output:
@@ -128,7 +128,7 @@ def annotate(
     pictures: "Sequence[Objects]", given: Apply | Measure, target: Path | None = None
 ) -> None:
     """Draw each picture with its objects, beside the table; several go in a folder there."""
-    from minrisk.cli.inputs import check_output
+    from minrisk.cli.places import check_output
     from minrisk.plots.pictures import save_objects
 
     paths = [Path(os.path.abspath(found.image)) for found in pictures]  # noqa: PTH100

@@ -90,14 +90,14 @@ def fit(given: Fit) -> None:
 
 
 def apply(given: Apply) -> None:
-    from minrisk.cli import inputs, wording
+    from minrisk.cli import places, wording
 
     images.refuse(given, [*_UNUSED, "group"], "a map")
     usual = ".png" if given.table.suffix.lower() in PHOTOGRAPHS else ".tif"
-    output = inputs.check_output(given.output or Path(f"{given.table.stem}-map{usual}"), given)
+    output = places.check_output(given.output or Path(f"{given.table.stem}-map{usual}"), given)
     if output.suffix.lower() not in (".tif", ".tiff", ".png"):
         raise InputError(f"{output}: a map is written as .tif or .png.")
-    confidence = inputs.check_output(Path(given.confidence), given) if given.confidence else None
+    confidence = places.check_output(Path(given.confidence), given) if given.confidence else None
     rule, is_png = _rule(given), output.suffix.lower() == ".png"
     path = None if is_png else output
     smooth, colours = given.smooth or 1, _pairs(given.colours)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from minrisk.cli import inputs, tables, wording
+from minrisk.cli import inputs, places, tables, wording
 from minrisk.cli.options.cluster import Cluster
 from minrisk.cli.options.rules import Apply, Fit, Test
 from minrisk.cli.streams import memory_of
@@ -125,7 +125,7 @@ def _placed(batches: Iterator[T], stream: Stream, given: Given) -> Iterator[T]:
 def apply(given: Apply) -> None:
     from minrisk.cli.commands.apply import finish
 
-    output = given.output and inputs.check_output(given.output, given)
+    output = given.output and places.check_output(given.output, given)
     if given.json and not output:
         raise InputError("The table is too large to list as JSON. Give -o FILE for its rows.")
     is_typed, rule = keeps_types(output), inputs.rule_of(given)

@@ -11,7 +11,7 @@ from minrisk.classifiers.base import Classifier
 from minrisk.core.arrays import Floats, Numbers, as_floats
 from minrisk.workflow.columns import Columns
 
-MOST_TERMS = 300
+_MOST_TERMS, _MOST_WEIGHTS = 300, 5000
 _CHECKED_ROWS = 2000
 _FAR = 100  # standard deviations from 0, beyond which a column is written about its mean
 _ROUNDING = 1e-3  # of a typical score: what writing fewer digits may cost
@@ -56,7 +56,8 @@ def formula(classifier: Classifier, columns: Columns, X: Numbers) -> Formula | N
     the training rows X. So it is the rule itself, whatever was scaled or shrunk on the way.
     """
     rows = as_floats(X[:: math.ceil(len(X) / _CHECKED_ROWS)])
-    if rows.shape[1] >= MOST_TERMS:
+    most = min(_MOST_TERMS, _MOST_WEIGHTS // (len(classifier.classes_) - 1))
+    if rows.shape[1] >= most:
         return None
     is_flag = np.isin(np.arange(rows.shape[1]), list(itertools.chain(*columns.text_places)))
     seen = np.ma.masked_invalid(rows)
@@ -75,7 +76,7 @@ def formula(classifier: Classifier, columns: Columns, X: Numbers) -> Formula | N
     wanted = scores(rows)
     tolerance = _ROUNDING * float(np.median(np.abs(wanted)))
     for terms in _term_sets(columns, is_flag.tolist()):
-        if len(terms) > MOST_TERMS:
+        if len(terms) > most:
             break
         weights, products = _solve(scores, terms, origin, step), _products(rows - origin, terms)
         matters = np.abs(weights) * np.abs(products).max(axis=0)[:, None] > 1e-3 * tolerance

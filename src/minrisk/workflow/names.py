@@ -1,6 +1,7 @@
 """Names and labels as people type them: the same thing in another case or spacing is the same."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from minrisk.core.errors import InputError, listed
 from minrisk.core.text import folded
@@ -11,9 +12,15 @@ class Matcher:
 
     def __init__(self, known: Iterable[str]) -> None:
         self.known = list(known)
-        self._exact, self._alike = set(self.known), dict[str, str | None]()
-        for name in self.known:
-            self._alike[folded(name)] = None if folded(name) in self._alike else name
+        self._exact = set(self.known)
+
+    @cached_property
+    def _alike(self) -> dict[str, str | None]:
+        """The name that each folded text means, or None if it could mean two."""
+        alike: dict[str, str | None] = {}
+        for name, key in zip(self.known, map(folded, self.known), strict=True):
+            alike[key] = None if key in alike else name
+        return alike
 
     def __call__(self, text: str) -> str | None:
         return text if text in self._exact else self._alike.get(folded(text))

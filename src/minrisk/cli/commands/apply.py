@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from minrisk.cli import inputs, tables, wording
+from minrisk.cli import inputs, places, tables, wording
 from minrisk.cli.options.rules import Apply
 from minrisk.cli.terminal import note, say_json
 from minrisk.decision.decision import Decision
@@ -18,7 +18,7 @@ from minrisk.workflow.rule import Rule, with_decisions
 
 
 def run(given: Apply) -> None:
-    output = given.output and inputs.check_output(given.output, given)
+    output = given.output and places.check_output(given.output, given)
     keeps_types(output)  # a format that is never written is refused before the work
     rule = inputs.rule_of(given)
     table = tables.table_for(rule, given, keep_empty=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from minrisk.cli import inputs, reports, tables
+from minrisk.cli import places, reports, tables
 from minrisk.cli.options.cluster import Cluster
 from minrisk.cli.terminal import aligned, note, say, say_json
 from minrisk.cli.wording import attention_lines
@@ -26,7 +26,7 @@ _MOST_CLASSES = 40
 def outputs(given: Cluster) -> list[Path]:
     """Where the rows, the rule and the report go. Ask first, since a place may be refused."""
     name = given.name or f"{tables.stem_of(given)}-clusters"
-    return [inputs.output_named(name, end, given) for end in (".csv", ".minrisk", ".html")]
+    return [places.output_named(name, end, given) for end in (".csv", ".minrisk", ".html")]
 
 
 def cluster_options(given: Cluster) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from minrisk.cli import inputs, reports, tables
+from minrisk.cli import inputs, places, reports, tables
 from minrisk.cli.options.features import Features
 from minrisk.cli.terminal import aligned, note, say, say_json
 from minrisk.cli.wording import attention_lines, error_line, percent, size_text
@@ -18,9 +18,9 @@ _MOST_SHOWN = 30
 
 
 def run(given: Features) -> None:
-    path = inputs.output_named(given.name, ".csv", given) if given.name else None
+    path = places.output_named(given.name, ".csv", given) if given.name else None
     name = given.name or f"{tables.stem_of(given)}-features"
-    report_path = inputs.output_named(name, ".html", given)
+    report_path = places.output_named(name, ".html", given)
     settings, table = inputs.settings_of(given.settings), tables.table_of(given)
     note(*table.notes)
     with tables.about(table, given):

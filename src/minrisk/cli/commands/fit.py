@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from minrisk.cli import inputs, reports, tables, wording
+from minrisk.cli import inputs, places, reports, tables, wording
 from minrisk.cli.options.rules import Fit
 from minrisk.cli.terminal import note, say, say_json
 from minrisk.decision.policy import Policy
@@ -30,7 +30,7 @@ def study_options(given: Fit) -> dict[str, Any]:
 def outputs(given: Fit) -> list[Path]:
     """Where the rule and the report go. Ask before the work, since a place may be refused."""
     name = given.name or tables.stem_of(given)
-    return [inputs.output_named(name, suffix, given) for suffix in (".minrisk", ".html")]
+    return [places.output_named(name, suffix, given) for suffix in (".minrisk", ".html")]
 
 
 def run(given: Fit) -> None:

@@ -1,6 +1,6 @@
 """`minrisk show`."""
 
-from minrisk.cli import inputs, wording
+from minrisk.cli import inputs, places, wording
 from minrisk.cli.options.rules import Show
 from minrisk.cli.terminal import note, say, say_json
 from minrisk.core.errors import InputError
@@ -12,7 +12,7 @@ def run(given: Show) -> None:
         raise InputError("--priors batch needs a table: use it with apply or test.")
     rule = inputs.rule_of(given)
     if given.name:
-        save(rule, path := inputs.output_named(given.name, ".minrisk", given))
+        save(rule, path := places.output_named(given.name, ".minrisk", given))
         note(f"Saved as {path}.")
     if given.json:
         say_json(wording.rule_json(rule))

@@ -17,7 +17,7 @@ from minrisk.cli.options.table import TableOptions
 
 @dataclass(kw_only=True)
 class Fit(ScaleOptions, ObjectOptions, RegionOptions, PolicyOptions, ValidationOptions):
-    """Compare methods on a labelled table, and save the best as a rule."""
+    """Compare methods on a labelled table or pictures, and save the best as a rule."""
 
     method: Annotated[
         str | None,
@@ -45,7 +45,7 @@ class BatchOptions(TableOptions):
 
 @dataclass(kw_only=True)
 class Apply(ScaleOptions, AnnotationOptions, MapOptions, BatchOptions, RuleOptions):
-    """Decide every row of a table."""
+    """Decide every row of a table, or the objects or pixels of pictures."""
 
     output: Annotated[
         Path | None,
@@ -55,7 +55,7 @@ class Apply(ScaleOptions, AnnotationOptions, MapOptions, BatchOptions, RuleOptio
 
 @dataclass(kw_only=True)
 class Test(ScaleOptions, MarkOptions, BatchOptions, RuleOptions):
-    """Measure a rule's error and cost on a labelled table."""
+    """Measure a rule's error and cost on a labelled table or pictures."""
 
     label: Label = None
 
