@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from typer.testing import CliRunner
@@ -325,3 +326,16 @@ def test_a_policy_names_classes_in_any_case_or_spacing():
     assert policy["loss"] == {"bad": {"good": 5, "bad": 0}, "good": {"good": 0, "bad": 1}}
     assert policy["priors"] == {"bad": 0.1, "good": 0.9}
     assert re.search(r"action +bad +good\n +bad ", run("show", "parts.minrisk").stdout)
+
+
+def test_nothing_leaks_with_no_option():
+    """Random labels, sorted and numbered, on three unnamed replicates of wide noise."""
+    random, specimens = np.random.default_rng(0), np.arange(120) // 3
+    X = random.normal(size=(40, 100))[specimens] + 0.01 * random.normal(size=(120, 100))
+    table = pl.DataFrame(X).with_columns(pl.Series("class", specimens // 20)).with_row_index("n")
+    table.write_csv("noise.csv")
+    for command in "fit", "features":
+        result = as_json(command, "noise.csv")
+        assert "n" not in result["features"]
+        assert result["error"]["high"] > 0.5
+        assert any("not clearly better" in note for note in result["notes"])

@@ -132,3 +132,11 @@ def test_a_report_is_the_same_each_time_and_spares_its_source(tmp_path):
     assert first.read_bytes() == second.read_bytes()
     with pytest.raises(mr.InputError, match="not a Rule"):
         mr.write_report(result.rule, first)
+
+
+@pytest.mark.parametrize(("classes", "priors"), [(2, [1, 0]), (3, [0.5, 0, 0.5])])
+def test_a_class_with_no_prior_has_no_curve(classes, priors, tmp_path):
+    policy = mr.Policy(priors=dict(enumerate(priors)))
+    result = mr.study(*blobs(classes=classes), method="linear", policy=policy)
+    mr.write_report(result, tmp_path / "a.html")
+    assert (tmp_path / "a.html").read_text("utf-8").count(": area ") == 2 * (classes - 2)

@@ -84,7 +84,8 @@ def roc(assessment: Assessment | HeldOut, label: Any = None, *, ax: Axes | None 
     if label is not None or len(names) == 2:
         labels = [names[1] if label is None else str(label)]
     else:
-        labels = [names[k] for k in np.unique(assessment.codes) if k < len(names)]
+        counted = np.unique(assessment.codes[assessment.weights > 0])
+        labels = [names[k] for k in counted if k < len(names)]
     curves = {name: _rates(assessment, name) for name in labels}
     named = labels if len(labels) <= FEW else sorted(labels, key=lambda c: curves[c][2])[:3]
     ax = axes(

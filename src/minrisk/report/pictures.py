@@ -37,7 +37,7 @@ def plane(
     title: str, caption: str, X: Numbers, names: Sequence[str], y: Labels, count: int, **how: Any
 ) -> Picture:
     """Rows of `count` classes in two dimensions."""
-    rows = pl.DataFrame(X, list(names), orient="row") if len(names) <= 2 else X
+    rows = pl.DataFrame(X, list(names), orient="row") if len(set(names)) == len(names) <= 2 else X
     size = (_SIZE[0], _SIZE[1] + 0.4) if count <= FEW else (_SIZE[0], 5.6)
     return drawn(title, caption, plots.projection, rows, y, size=size, **how)
 

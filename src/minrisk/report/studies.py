@@ -61,7 +61,8 @@ def _curves(assessment: Assessment) -> Iterator[Picture]:
         assessment,
         size=_CURVE,
     )
-    if assessment.errors.any() and 1 < len(np.unique(assessment.codes)) <= _MOST_CLASSES_DRAWN:
+    classes = len(np.unique(assessment.codes[assessment.weights > 0]))
+    if assessment.errors.any() and 1 < classes <= _MOST_CLASSES_DRAWN:
         yield drawn(
             "Hits against false alarms",
             "The ROC curve: catching more rows of a class raises more false alarms among the "

@@ -26,6 +26,8 @@ def run(given: Apply) -> None:
     rows, decision = decided(rule, table, given, notes)
     result = with_decisions(rows, decision)
     note(*notes, *wording.policy_lines(decision.terms))
+    if not given.per_group and (group := tables.group_for(rule, table, given)):
+        note(f"For one decision for each {group!r}, give --per-group.")
     if output or not given.json:
         write_table(result, output or sys.stdout.buffer, table.dialect)
     shown = result if given.per_group else result[:, rows.width :]
