@@ -129,7 +129,7 @@ RECIPES = {
     "LinearDiscriminant-wide": wide,
     "GeneralizedLinear-polynomial": fitted(mr.GeneralizedLinear("polynomial")),
     "RedesignedFeatures": ring,
-    "KMeans": fitted(mr.KMeans(3, random_state=0), gaps=False),
+    "KMeans": fitted(mr.KMeans(3), gaps=False),
     "Agglomerative": fitted(mr.Agglomerative(3), gaps=False),
     "Mixture": fitted(mr.Mixture(D.Poisson(), 2), COUNTS),
     "Beta": fitted(D.Beta(), SHARES),
