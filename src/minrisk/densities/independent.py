@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from sklearn.base import clone
 from minrisk.core.arrays import Floats, as_floats
 from minrisk.core.errors import CellError, InputError, listed
 from minrisk.core.inputs import Sample
+from minrisk.core.scattered import Rows, Scattered
+from minrisk.core.text import Levels
 from minrisk.densities.base import Density
 from minrisk.densities.categorical import Categorical
 from minrisk.densities.gaussian import Gaussian
@@ -54,7 +57,10 @@ class Independent(Density):
         tags.input_tags.string = True
         return tags
 
-    def _learn(self, sample: Sample) -> None:
+    def _learn_scattered(self, rows: Scattered) -> None:
+        self._learn(rows)
+
+    def _learn(self, sample: Rows) -> None:
         parts = [
             (_places(columns, sample), clone(density)) for columns, density in self.parts or ()
         ]
@@ -78,13 +84,14 @@ class Independent(Density):
         if lacking := [density for _, density in self.parts_ if not hasattr(density, method)]:
             raise InputError(f"{listed(lacking)} has no {method}.")
 
-    def _absorb_parts(self, sample: Sample, *, more: bool) -> None:
+    def _absorb_parts(self, sample: Rows, *, more: bool) -> None:
         for places, density in self.parts_:
             levels = {i: sample.levels[j] for i, j in enumerate(places) if j in sample.levels}
             with _counting_among(places):
                 if levels and not density._takes_text:
                     raise CellError(0, min(levels), f"{type(density).__name__} cannot model text.")
-                part = replace(sample, X=sample.X[:, places], names=(), levels=levels)
+                own = partial(_only, places=places, levels=levels)
+                part = sample.changed(own, shape=(sample.shape[0], len(places)), names=())
                 density._absorb(part, more=more)
 
     def _sum(self, block: Floats, score: Callable[[Density, Floats], Floats]) -> Floats:
@@ -111,6 +118,10 @@ class Independent(Density):
         return rows
 
 
+def _only(sample: Sample, places: list[int], levels: Levels) -> Sample:
+    return replace(sample, X=sample.X[:, places], names=(), levels=levels)
+
+
 @contextmanager
 def _counting_among(places: list[int]) -> Iterator[None]:
     """Name a part's bad cell by its column in the whole."""
@@ -120,8 +131,8 @@ def _counting_among(places: list[int]) -> Iterator[None]:
         raise CellError(error.row, places[int(error.column)], error.problem) from None
 
 
-def _places(columns: Any, sample: Sample) -> list[int]:
-    wanted, d = [columns] if np.isscalar(columns) else list(columns), sample.X.shape[1]
+def _places(columns: Any, sample: Rows) -> list[int]:
+    wanted, d = [columns] if np.isscalar(columns) else list(columns), sample.shape[1]
     known: dict[Any, int] = {j: j for j in range(d)} | {n: j for j, n in enumerate(sample.names)}
     if absent := [column for column in wanted if column not in known]:
         names = listed(sample.names) or f"0 to {d - 1}"

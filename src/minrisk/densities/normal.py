@@ -73,11 +73,7 @@ class NormalFamily(Density):
         is_wide = self.moments_ is None and recipe.is_wide(*sample.shape)
         sample = sample.whole() if is_wide else sample
         complete, incomplete = complete_moments(sample, diagonal=recipe.is_diagonal or is_wide)
-        if (
-            isinstance(sample, Sample)
-            and not recipe.is_diagonal
-            and (tame := without_swamping(sample, complete)) is not sample
-        ):
+        if not recipe.is_diagonal and (tame := without_swamping(sample, complete)) is not sample:
             sample, rows = tame, rows - sample.count + tame.count
             complete, incomplete = complete_moments(sample, diagonal=is_wide)
         if is_wide:

@@ -62,7 +62,7 @@ class LinearMachine(Classifier):
 
     def _learn(self, sample: Rows) -> Self:
         sample, moments = self._prepare(sample)
-        if isinstance(sample, Sample) and (tame := without_swamping(sample, moments)) is not sample:
+        if (tame := without_swamping(sample, moments)) is not sample:
             sample, moments = self._prepare(tame)
         with algebra_of_order(self._order(sample)):
             return self._adopt(self._train(sample, moments), sample, moments)
