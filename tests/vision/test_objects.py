@@ -219,6 +219,7 @@ def test_bad_input_gets_a_clear_error_and_leaves_no_file(parts, monkeypatch, wor
 def test_a_class_with_one_picture_is_noted(parts):
     study = mr.study_objects(["parts/dark/0.png", *Path("parts/pale").iterdir()], method="naive")
     assert "only one picture of 'dark'" in study.notes[0]
+    assert study.problem.identifier[1] == "parts/dark/0.png #2"
 
 
 def test_the_wood_example(capsys):

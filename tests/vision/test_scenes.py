@@ -226,7 +226,10 @@ def test_a_region_of_the_wrong_class_is_named():
     boxes[5, "class"] = 5
     study = mr.study_scene(scene(), boxes, method="linear", names={1: "a", 2: "b", 5: "c"})
     assert study.regions.drop_nulls()["region", "class", "looks_like"].rows() == [(6, "c", "b")]
-    assert "Region 6, at x=44, y=21, is marked 'c' but looks like 'b'" in study.notes[-1]
+    assert "Region 6, at x=44, y=21, is marked 'c' but looks like 'b'" in study.findings[0]
+    assert "under 5 regions of 'a', 'b'," in study.findings[1]
+    x, y = (int(word[2:]) for word in study.rows_to_inspect["pixel"][0].split(", "))
+    assert (35 <= x < 55, 17 <= y < 27) == (True, True)
     assert study.rule.codes == [1, 2, 5]
 
 
@@ -301,6 +304,8 @@ def test_the_commands_on_a_photograph():
         ("fit a.tif --regions vague.csv", "must have the columns"),
         ("fit a.tif --regions far.geojson", "No marked pixel lies on"),
         ("fit a.tif --regions bad.geojson", "no usable geometry in feature 1"),
+        ("fit a.tif --regions gap.geojson", "no usable geometry in feature 1"),
+        ("fit a.tif --regions gap.csv", "gap.csv, row 1: 'top' needs a number"),
         ("fit a.tif --regions marks.png --names a,b,c", "marked '5' have no name"),
         ("fit a.tif --regions marks.png --features 4", "no column '4'"),
         ("fit marks.png --regions marks.png --chromaticity", "has one band"),
@@ -327,8 +332,9 @@ def test_bad_input_gets_a_clear_error_and_leaves_no_file(rule, words, message):
         Image.fromarray(labels).save(f"{name}.png")
     Image.fromarray(LABELS).save("marks.jpg")
     BOXES.with_columns(right=91).write_csv("wide.csv")
+    BOXES.with_columns(pl.col("top").replace(2, None)).write_csv("gap.csv")
     BOXES.drop("top").write_csv("vague.csv")
-    for name, place in ("far", [9, 50]), ("bad", ["x"]):
+    for name, place in ("far", [9, 50]), ("bad", ["x"]), ("gap", [9, "n/a"]):
         shape = {"type": "Point", "coordinates": place}
         feature = {"type": "Feature", "properties": {"class": "a"}, "geometry": shape}
         Path(f"{name}.geojson").write_text(json.dumps(feature))

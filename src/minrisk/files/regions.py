@@ -1,6 +1,7 @@
 """Regions that someone has marked on an image: a label image, rectangles, or GeoJSON."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,7 +89,7 @@ def read_regions(source: ImageSource | pl.DataFrame, image: ImageFile, notes: li
         return _geojson(path, image, notes)
     if path.suffix.lower() in (".shp", ".gpkg", ".kml", ".kmz"):
         raise InputError(f"{path} is not a kind of file that minrisk reads. Export it as GeoJSON.")
-    return _rectangles(read(path), image, str(path))
+    return _rectangles(read(path, notes=notes), image, str(path))
 
 
 def _patches(labels: ImageFile, image: ImageFile) -> Patches:
@@ -142,7 +143,10 @@ def _rectangles(table: pl.DataFrame, image: ImageFile, name: str) -> Shapes:
         boxes = np.column_stack([numbers(table[columns[key]]).to_numpy() for key in keys])
     except CellError as error:
         raise InputError(f"{name}, {error}") from None
-    boxes[:, 2:] += boxes[:, :2] * (keys[2] in ("width", "w"))
+    for row, place in np.argwhere(~np.isfinite(boxes))[:1]:
+        raise InputError(f"{name}, row {row + 1}: {columns[keys[place]]!r} needs a number.")
+    if keys[2] in ("width", "w"):
+        boxes[:, 2:] += boxes[:, :2]
     is_inside = (boxes[:, :2] >= 0) & (boxes[:, 2:] <= (image.width, image.height))
     for row in np.flatnonzero(~(is_inside & (boxes[:, :2] < boxes[:, 2:])).all(axis=1))[:1]:
         raise InputError(
@@ -153,6 +157,21 @@ def _rectangles(table: pl.DataFrame, image: ImageFile, name: str) -> Shapes:
     rings = boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3], [0, 1]]].tolist()
     geometries = [{"type": "Polygon", "coordinates": [ring]} for ring in rings]
     return Shapes(table.drop(columns[key] for key in keys), geometries, boxes, Affine.identity())
+
+
+def _geometry(given: dict[str, Any]) -> dict[str, Any]:
+    """Only its type and finite coordinates, since text among those crashes rasterio."""
+    if given["type"] == "GeometryCollection":
+        return {"type": given["type"], "geometries": list(map(_geometry, given["geometries"]))}
+    return {"type": given["type"], "coordinates": _coordinates(given["coordinates"])}
+
+
+def _coordinates(given: Any) -> Any:
+    if isinstance(given, list):
+        return list(map(_coordinates, given))
+    if not math.isfinite(number := float(given)):
+        raise ValueError(given)
+    return number
 
 
 def _geojson(path: Path, image: ImageFile, notes: list[str]) -> Shapes:
@@ -173,7 +192,7 @@ def _geojson(path: Path, image: ImageFile, notes: list[str]) -> Shapes:
         geometries, boxes, is_projected = [], [], False
         for number, item in enumerate(items, 1):
             where = f"has no usable geometry in feature {number}"
-            geometry = {key: value for key, value in item["geometry"].items() if key != "bbox"}
+            geometry = _geometry(item["geometry"])
             if not features.is_valid_geom(geometry):
                 raise ValueError(where)
             is_projected |= not stated and np.abs(features.bounds(geometry)).max() > 360

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from minrisk.vision.objects import Collection, Objects
     from minrisk.workflow.study import Study
 
+TAG = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
+"""The box behind text on a picture."""
 _MOST_NAMED, _MOST_NUMBERED = 30, 200
 _UNDECIDED = "#ffffff"
 _SHOWN = 6  # pictures in a figure of the report
@@ -58,9 +60,8 @@ def _mark(ax: Axes, found: "Objects", classes: list[str]) -> dict[str, str]:
             text += f" {_verdict(row)}" * (len(rows) <= _MOST_NAMED)
         colours.append(colour)
         if len(rows) <= _MOST_NUMBERED:
-            box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
             size = SIZE - (1 if len(rows) <= _MOST_NAMED else 3)
-            write(ax, row["x"], row["y"], text, bbox=box, fontsize=size, in_layout=False)
+            write(ax, row["x"], row["y"], text, bbox=TAG, fontsize=size, in_layout=False)
     halo: Any = [patheffects.withStroke(linewidth=2.8, foreground="black")]
     rings = PolyCollection(found.outlines, facecolors="none", edgecolors=colours, linewidths=1.6)
     ax.add_collection(rings).set_path_effects(halo)
@@ -86,13 +87,14 @@ def save_objects(found: "Objects", path: str | os.PathLike[str]) -> None:
 
 
 def _sheet(pictures: "list[tuple[Objects, str]]", classes: list[str]) -> Figure:
-    lines = -(-len(pictures) // 3)
-    figure = Figure((9, 2.5 * lines), dpi=100, layout="constrained")
+    figure, lines, tallest = Figure(dpi=100, layout="constrained"), -(-len(pictures) // 3), 0.2
     for place, (found, title) in enumerate(pictures, 1):
         ax = figure.add_subplot(lines, 3, place)
-        _backdrop(ax, View.of(found.image), 400)
+        _backdrop(ax, view := View.of(found.image), 400)
+        tallest = max(tallest, view.valid.shape[0] / view.valid.shape[1])
         _mark(ax, found, classes)
         write(ax, 0.5, 1, shown(title, 44), dy=8, xycoords="axes fraction")
+    figure.set_size_inches(9, lines * (2.9 * min(tallest, 1) + 0.35))
     return figure
 
 

@@ -4,7 +4,6 @@ import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import patheffects
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba, to_rgba_array
@@ -17,6 +16,7 @@ from minrisk.core.colours import COLORS
 from minrisk.files.legends import MOST_CLASSES, colours_of
 from minrisk.files.output import replacing
 from minrisk.plots.canvas import PLAIN, axes, inches, key, shown, write
+from minrisk.plots.pictures import TAG
 
 if TYPE_CHECKING:
     from minrisk.files.images import Picture
@@ -59,10 +59,9 @@ def regions(study: "SceneStudy", *, ax: Axes | None = None) -> Axes:
     ax = _draw(ax, shades, view.step, list(zip(map(str, classes), colours, strict=True)))
     table = study.regions
     numbered = table if len(table) <= _MOST_NUMBERED else table.drop_nulls("looks_like")
-    outline = [patheffects.withStroke(linewidth=2, foreground="black")]
     for number, x, y, other in numbered[:_MOST_NUMBERED, ["region", "x", "y", "looks_like"]].rows():
         text, size = (f"{number}", 7) if other is None else (f"{number}?", 12)
-        write(ax, x, y, text, color="white", fontsize=size, path_effects=outline)
+        write(ax, x, y, text, 9, 9, fontsize=size, bbox=TAG, in_layout=False)
     return ax
 
 

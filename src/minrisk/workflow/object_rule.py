@@ -118,4 +118,7 @@ def study_objects(
     measured = [c.name for c in table.drop(*PLACE, "class") if c.count()]
     result = study(table, "class", features=features or measured, **options)
     rule = ObjectRule(**vars(result.rule), measuring=found.measuring)
-    return replace(result, rule=rule, notes=[*notes, *result.notes])
+    rows = table if result.problem.rows is None else table[result.problem.rows]
+    names = rows.select(object=pl.format("{} #{}", "image", "object")).to_series()
+    problem = replace(result.problem, identifier=names)
+    return replace(result, rule=rule, problem=problem, notes=[*notes, *result.notes])

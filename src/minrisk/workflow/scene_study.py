@@ -1,12 +1,14 @@
 """The study of an image's marked regions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
 from minrisk.core.arrays import Integers
+from minrisk.core.errors import listed
 from minrisk.evaluation.scores import HeldOut
 from minrisk.workflow.study import Study, study
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 _LEAST_TO_JUDGE = 5  # pixels
 _MOST_NAMED = 10
+_FEWEST_REGIONS = 5
 
 
 class View(NamedTuple):
@@ -45,6 +48,11 @@ class SceneStudy(Study):
     regions: pl.DataFrame
     view: View
     preview: "SceneMap"
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """The regions that look like another class, and the classes with too few regions."""
+        return [*_suspects(self.regions), *_scarce(self.regions)]
 
 
 def study_scene(
@@ -110,7 +118,9 @@ def study_scene(
         rule = SceneRule(**vars(found.rule), pixels=pixels, codes=codes)
         preview = map_picture(picture, rule._mapper(opened), step)
     table = _by_region(marked, found.held_out)
-    parts = vars(found) | {"rule": rule, "notes": [*notes, *found.notes, *_suspects(table)]}
+    places = pl.format("x={}, y={}", pl.Series(marked.marks.x), pl.Series(marked.marks.y))
+    problem = replace(found.problem, identifier=pl.select(pixel=places).to_series())
+    parts = vars(found) | {"rule": rule, "problem": problem, "notes": [*notes, *found.notes]}
     view = View(picture, marked.shown(rule.classes_), step)
     return SceneStudy(**parts, regions=table, view=view, preview=preview)
 
@@ -144,3 +154,11 @@ def _suspects(regions: pl.DataFrame) -> list[str]:
     ]
     rest = len(suspects) - _MOST_NAMED
     return notes + [f"More regions look like another class: {rest:,}."] * (rest > 0)
+
+
+def _scarce(regions: pl.DataFrame) -> list[str]:
+    few = regions.group_by("class").len().filter(pl.col("len") < _FEWEST_REGIONS)["class"].sort()
+    return [
+        f"There are under {_FEWEST_REGIONS} regions of {listed(few, 10)}, so the error is a rough "
+        "guide. Many small regions, spread over the image, tell more than a few large ones."
+    ] * (len(few) > 0)
