@@ -228,8 +228,8 @@ def test_a_region_of_the_wrong_class_is_named():
     assert study.regions.drop_nulls()["region", "class", "looks_like"].rows() == [(6, "c", "b")]
     assert "Region 6, at x=44, y=21, is marked 'c' but looks like 'b'" in study.findings[0]
     assert "under 5 regions of 'a', 'b'," in study.findings[1]
-    x, y = (int(word[2:]) for word in study.rows_to_inspect["pixel"][0].split(", "))
-    assert (35 <= x < 55, 17 <= y < 27) == (True, True)
+    places = study.rows_to_inspect.filter(labelled="a")["pixel"]
+    assert {LABELS[int(y[2:]), int(x[2:])] for x, y in places.str.split(", ")} == {1}
     assert study.rule.codes == [1, 2, 5]
 
 

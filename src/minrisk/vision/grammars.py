@@ -91,7 +91,7 @@ class Description:
 
 
 def _part(node: Any, pieces: Sequence[Primitive]) -> "Part | Primitive":
-    if isinstance(node, str):  # a token
+    if not hasattr(node, "children"):  # a token
         return Primitive(node.type, pieces[int(node)].points)
     parts = [_part(child, pieces) for child in node.children]
     return Part(str(node.data), [p for p in parts if isinstance(p, Primitive) or p.parts])

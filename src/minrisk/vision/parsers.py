@@ -101,7 +101,7 @@ class Parser:
         """Lark's tree, or None. A closed outline has no first piece, so each is tried."""
         for first in range(len(string)):
             try:
-                return self._lark.parse(string[first:] + string[:first])  # type: ignore[arg-type]
+                return self._lark.parse(string[first:] + string[:first])
             except lark.UnexpectedInput:
                 continue
         return None

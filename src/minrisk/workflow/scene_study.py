@@ -120,9 +120,9 @@ def study_scene(
     table = _by_region(marked, found.held_out)
     places = pl.format("x={}, y={}", pl.Series(marked.marks.x), pl.Series(marked.marks.y))
     problem = replace(found.problem, identifier=pl.select(pixel=places).to_series())
-    parts = vars(found) | {"rule": rule, "problem": problem, "notes": [*notes, *found.notes]}
+    found = replace(found, rule=rule, problem=problem, notes=[*notes, *found.notes])
     view = View(picture, marked.shown(rule.classes_), step)
-    return SceneStudy(**parts, regions=table, view=view, preview=preview)
+    return SceneStudy(**vars(found), regions=table, view=view, preview=preview)
 
 
 def _by_region(marked: "Marked", scores: HeldOut) -> pl.DataFrame:
