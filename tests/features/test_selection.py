@@ -359,3 +359,13 @@ def test_scikit_learn_contract(selector):
     results = estimator_checks.check_estimator(selector, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 35
     estimator_checks.check_dataframe_column_names_consistency("FeatureSelector", selector)
+
+
+@each("seed", range(5))
+def test_no_exchange_of_one_feature_betters_a_floating_search(seed):
+    X, y = blobs(80, 16, 2, seed)
+    X = X @ np.random.default_rng(seed).normal(size=(16, 16))
+    found = mr.FeatureSelector(5).fit(X, y)
+    subset, others = found.subsets_[5], np.flatnonzero(~found.support_)
+    rivals = [[*np.delete(subset, i), j] for i in range(5) for j in others]
+    assert max(by_formula("bhattacharyya", X[:, s], y) for s in rivals) <= found.scores_[5]

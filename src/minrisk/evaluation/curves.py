@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 
-from minrisk.core.arrays import Data, Integers, Numbers
+from minrisk.core.arrays import Data, Integers, Numbers, as_floats
 from minrisk.core.errors import InputError, require_choice, require_count
 from minrisk.core.folds import Split, make_splits
 from minrisk.core.inputs import as_matrix
@@ -66,7 +66,7 @@ def learning_curve(
     for size in counts:
         cut = [(a[turns[a] <= np.partition(turns[a], size - 1)[size - 1]], b) for a, b in splits]
         rows = round(sum(len(train) for train, _ in cut) / len(cut))
-        points.append({"rows": rows} | _point(estimator, [(X, cut)], y, groups))
+        points.append({"rows": rows} | _point(estimator, X, y, groups, [(None, cut)]))
     return _table(points)
 
 
@@ -120,19 +120,21 @@ def feature_curve(
         folds = [(splits, np.arange(X.shape[1]))]
     else:
         numbers = as_matrix(X)
-        folds = [([(a, b)], _ranked(numbers[a], codes[a])) for a, b in splits]
+        folds = [([(a, b)], _ranked(numbers, codes, a)) for a, b in splits]
     points = []
     for size in _checked(sizes, 1, X.shape[1], "columns"):
-        parts = [(_safe_indexing(X, np.sort(best[:size]), axis=1), each) for each, best in folds]
-        points.append({"features": size} | _point(estimator, parts, y, groups))
+        parts = [(np.sort(best[:size]), each) for each, best in folds]
+        points.append({"features": size} | _point(estimator, X, y, groups, parts))
     return _table(points)
 
 
-def _ranked(X: Numbers, codes: Integers) -> Integers:
+def _ranked(X: Numbers, codes: Integers, rows: Integers) -> Integers:
     """The columns by their share of scatter between the classes, which ranks as F does."""
-    if (gaps := np.isnan(X)).any():
+    classes, weights = int(codes.max()) + 1, as_floats(np.bincount(rows, minlength=len(X)))
+    if not (moments := Moments.of(X, codes, classes, weights, diagonal=True)).is_finite:
+        gaps = np.isnan(X := X[rows])
         X = np.where(gaps, np.nansum(X, axis=0) / np.maximum((~gaps).sum(axis=0), 1), X)
-    moments = Moments.of(X, codes, int(codes.max()) + 1, diagonal=True)
+        moments = Moments.of(X, codes[rows], classes, diagonal=True)
     total = moments.total.scatter[0]
     return np.argsort((moments.scatter.sum(axis=0) - total) * reciprocal(total), kind="stable")
 
@@ -148,11 +150,21 @@ def _checked(sizes: Sequence[int] | None, least: int, most: int, what: str) -> l
 
 
 def _point(
-    estimator: Any, parts: list[tuple[Data, Sequence[Split]]], y: Data, groups: Data
+    estimator: Any,
+    X: Data,
+    y: Data,
+    groups: Data,
+    parts: Sequence[tuple[Integers | None, Sequence[Split]]],
 ) -> dict[str, float]:
-    """From tables and the splits of each. The training error is that of the first split."""
-    scores = HeldOut.joined([held_out(estimator, X, y, splits, groups) for X, splits in parts])
-    seen = rows_of(parts[0][1][0][0], parts[0][0], y, groups)
+    """From sets of columns and the splits of each. The training error is that of the first."""
+
+    def table(columns: Integers | None) -> Data:
+        is_whole = columns is None or len(columns) == X.shape[1]
+        return X if is_whole else _safe_indexing(X, columns, axis=1)
+
+    scores = HeldOut.joined([held_out(estimator, table(c), y, s, groups) for c, s in parts])
+    columns, splits = parts[0]
+    seen = rows_of(splits[0][0], table(columns), y, groups)
     low, high = scores.interval
     training = resubstitution_error(estimator, *seen).error
     return {"error": scores.error, "low": low, "high": high, "training_error": training}

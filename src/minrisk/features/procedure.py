@@ -14,6 +14,7 @@ from minrisk.core.errors import InputError, listed
 from minrisk.core.folds import Split, make_splits, with_copies
 from minrisk.core.inputs import Sample
 from minrisk.core.progress import steps
+from minrisk.evaluation.intervals import Estimate
 from minrisk.evaluation.scores import HeldOut
 from minrisk.features import criteria, histograms
 from minrisk.features.criterion import Criterion, Features
@@ -52,13 +53,15 @@ class Validation:
     ----------
     subsets : {size: (splits, size) array}
     held_out : {size: HeldOut}
-        If they were kept.
+        Of up to about 20,000 rows. The figures are of all.
+    errors : {size: Estimate}
     losses, standard_errors : {size: float}
         The pooled error, or the cost under a policy.
     """
 
     subsets: dict[int, Integers]
     held_out: dict[int, HeldOut]
+    errors: dict[int, Estimate]
     losses: dict[int, float]
     standard_errors: dict[int, float]
 
@@ -132,9 +135,7 @@ class Procedure:
             criterion = self._criterion(sample, cv)
         return run_search(self.search, criterion, sizes, self.budget, 1 / folds)
 
-    def validate(
-        self, sample: Sample, sizes: range, classifier: Any = None, *, keep_scores: bool = True
-    ) -> Validation:
+    def validate(self, sample: Sample, sizes: range, classifier: Any = None) -> Validation:
         """The searches share one budget. The classifier is by default the criterion's own."""
         judge = Judge(self.classifier if classifier is None else classifier)
         splits = self.splits(sample, self.cv)
@@ -142,8 +143,9 @@ class Procedure:
             self.run_in_fold(sample[train], sizes, len(splits)).subsets
             for train, _ in steps("searches", splits)
         ]
-        result = Validation({k: np.array([each[k] for each in found]) for k in sizes}, {}, {}, {})
-        for k, subsets in result.subsets.items():
+        chosen = {k: np.array([each[k] for each in found]) for k in sizes}
+        result = Validation(chosen, held_out={}, errors={}, losses={}, standard_errors={})
+        for k, subsets in chosen.items():
             scores = HeldOut.joined(
                 [
                     judge.held_out(sample, self.features.columns(subset), [split])
@@ -152,8 +154,8 @@ class Procedure:
             )
             result.losses[k] = judge.loss(scores, sample)
             result.standard_errors[k] = _standard_error(*judge.losses(scores, sample), scores.units)
-            if keep_scores:
-                result.held_out[k] = scores
+            result.errors[k] = Estimate(scores.error, *scores.interval)
+            result.held_out[k] = scores.subset()
         return result
 
 

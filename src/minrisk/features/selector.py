@@ -150,7 +150,7 @@ class FeatureSelector(SelectorMixin, Transformer):  # type: ignore[misc]
                 remedy = "Give n_features as a number, and a criterion for normal classes."
                 raise not_distributed("A search that needs the rows themselves", remedy)
         elif repeats:
-            validation = procedure.validate(sample, sizes, keep_scores=False)
+            validation = procedure.validate(sample, sizes)
             size, self.losses_ = validation.size, validation.losses
             self.frequency_ = validation.frequency(size, len(features))[features.owners]
         found = procedure.run(sample, sizes)

@@ -51,7 +51,7 @@ class Ranking:
     error : Estimate
         At that size, allowing for having picked a size by its error.
     held_out : HeldOut
-        The scores at that size.
+        The scores at that size, of up to about 20,000 rows.
     """
 
     problem: Problem
@@ -140,7 +140,7 @@ def rank_features(
 
     scores, is_simple = [validation.held_out[k] for k in sizes], np.ones(len(sizes), bool)
     choice = choose(scores, Policy(), is_simple, random_state, team_size=1, tolerance=0)
-    error = max(scores[size - 1].assess().estimates[0], choice.error)
+    error = max(validation.errors[size], choice.error)
     stability = np.array([validation.frequency(k, len(names)) for k in sizes])
     alone = found.criterion.adding(np.arange(0), np.arange(len(names)))
     singles = pl.DataFrame(
@@ -205,11 +205,11 @@ def _best_of_each_size(found: Search, validation: Validation, names: list[str]) 
             "score": float(found.criterion.reported(np.array(found.scores[size]))),
             "proven": size in found.proven,
             "same": float((validation.subsets[size] == found.subsets[size]).all(axis=1).mean()),
-            "error": scores.error,
-            "low": scores.interval[0],
-            "high": scores.interval[1],
+            "error": error.estimate,
+            "low": error.low,
+            "high": error.high,
         }
-        for size, scores in validation.held_out.items()
+        for size, error in validation.errors.items()
     )
 
 
