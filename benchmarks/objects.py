@@ -15,7 +15,7 @@ from processes import run
 
 CASES = {  # pictures, height, width, and objects down and across
     "one": (1, 480, 640, 2, 3),
-    "many": (100, 480, 640, 2, 3),
+    "many": (50, 480, 640, 2, 3),
     "large": (1, 3000, 4000, 2, 3),
     "crowded": (1, 3000, 4000, 20, 25),
 }
