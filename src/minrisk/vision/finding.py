@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from minrisk.core.arrays import Data, Flags, Floats
-from minrisk.core.blocks import algebra_of_order
+from minrisk.core.blocks import algebra_of_order, map_blocks
 from minrisk.core.errors import InputError
 from minrisk.core.extras import needing
 from minrisk.vision.filters import ROWS, Planes, blurred, filled, greatest_near
@@ -82,14 +82,14 @@ def _edge(shape: tuple[int, ...], width: int) -> Flags:
     return edge
 
 
-def _background(smooth: Planes, valid: Flags) -> tuple[Planes, float]:
-    """The surface in each band, and the least distance from it that is not noise."""
+def _background(smooth: list[Planes], valid: Flags) -> tuple[Planes, Planes, float]:
+    """Two factors of the surface in each band, and the least distance that is not noise."""
     sides = [np.linspace(0, n - 1, min(n, _GRID)).astype(int) for n in valid.shape]
     down, across = (legvander(np.linspace(-1, 1, n), _DEGREE) for n in valid.shape)
     grid = np.ix_(*sides)
     terms = np.kron(down[sides[0]], across[sides[1]])
     degrees = np.add.outer(*[np.arange(_DEGREE + 1)] * 2).ravel()
-    values = smooth[:, grid[0], grid[1]].reshape(len(smooth), -1).T.astype(float)
+    values = np.column_stack([plane[grid].ravel() for plane in smooth]).astype(float)
     floor = _FAINTEST * float(np.abs(values).max())
 
     def fit(chosen: Flags, degree: int) -> tuple[Floats, Floats]:
@@ -114,7 +114,23 @@ def _background(smooth: Planes, valid: Flags) -> tuple[Planes, float]:
         chosen = is_valid & (distance <= 0.6 * cut)
         weights, distance = fit(chosen, degree)
     squares = weights.T.reshape(-1, _DEGREE + 1, _DEGREE + 1)
-    return (down @ squares).astype(np.float32) @ across.T.astype(np.float32), cut
+    return (down @ squares).astype(np.float32), across.T.astype(np.float32), cut
+
+
+def _distances(view: View, blur: float) -> tuple[Planes, Planes, float]:
+    """Each pixel's distance from the background, the light on it, and the limit of noise."""
+    bands = len(view.planes)
+    smooth = list(map_blocks(lambda band: blurred(view.planes[band.start], blur), bands, 1))
+    down, across, cut = _background(smooth, view.valid)
+    squares = np.zeros_like(smooth[0])
+    for factor in down:  # in place, and letting go of each band, since a picture may be large
+        plane = smooth.pop(0)
+        plane -= factor @ across
+        squares += np.square(plane, out=plane)
+    # A background near black says little of the light, so some of the picture's range is added.
+    light = np.abs(down.mean(axis=0) @ across) + np.float32(cut / 2 + 1e-12)
+    light /= light.mean()
+    return np.sqrt(squares / bands, out=squares), light, cut
 
 
 def _shadows(mask: Flags, distance: Planes, highest: Planes, cut: float, reach: int) -> Flags:
@@ -132,10 +148,7 @@ def foreground(view: View, blur: float, contrast: float | None) -> tuple[Flags, 
     """Which pixels are of objects, and the light on each pixel as a share of its mean."""
     if view.is_cut_out:
         return view.valid, None
-    smooth = blurred(view.planes, blur)
-    surface, cut = _background(smooth, view.valid)
-    smooth -= surface
-    distance = np.sqrt(np.einsum("bij,bij->ij", smooth, smooth) / len(smooth))
+    distance, light, cut = _distances(view, blur)
     mask = (distance > (cut if contrast is None else contrast)) & view.valid
     reach = round(2.5 * blur)
     highest = greatest_near(distance, reach + 1)
@@ -143,9 +156,7 @@ def foreground(view: View, blur: float, contrast: float | None) -> tuple[Flags, 
         mask &= ~_shadows(mask, distance, highest, cut, reach + 1)
     # An edge lies at half its height, or a bright object would be larger than a faint one.
     mask &= ~greatest_near(~mask, reach) | (2 * distance >= highest)
-    # A background near black says little of the light, so some of the picture's range is added.
-    light = np.abs(surface.mean(axis=0)) + np.float32(cut / 2 + 1e-12)
-    return mask, light / light.mean()
+    return mask, light
 
 
 def _larger_than(labels: NDArray[Any], least: float) -> Flags:

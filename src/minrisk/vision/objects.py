@@ -114,21 +114,22 @@ class Measuring:
                 f"{name or 'The picture'} has {len(boxes):,} objects, past the limit of "
                 f"{MOST_OBJECTS:,}. Give a larger least area."
             )
-        rows: list[tuple[Any, ...]] = []
-        outlines = []
-        for label, box in boxes:
-            at_edge = (s.start == 0 or s.stop == n for s, n in zip(box, labels.shape, strict=True))
-            is_cut = not self.whole and any(at_edge)
-            if is_cut and self.border == "skip":
-                continue
+        kept = [item for item in boxes if self.border != "skip" or not self._is_cut(item[1], view)]
+
+        def measured(which: slice) -> tuple[tuple[Any, ...], Floats]:
+            label, box = kept[which.start]
             mask, corner = labels[box] == label, np.array([box[1].start, box[0].start])
             planes = view.planes[:, *box] / (1 if light is None else light[box])
             ring, centre = boundary(mask), corner + np.argwhere(mask).mean(axis=0)[::-1]
+            is_cut = self._is_cut(box, view)
             is_entire = not self.whole and (not is_cut or self.border == "keep")
             sizes = geometry(mask, ring) if is_entire else [None] * len(self._geometry)
-            place = name, len(rows) + 1, *centre.round(1), is_cut
-            rows.append((*place, *_surface(planes, mask).values(), *sizes))
-            outlines.append(ring + corner)
+            place = name, which.start + 1, *centre.round(1), is_cut
+            return (*place, *_surface(planes, mask).values(), *sizes), ring + corner
+
+        with algebra_of_order(ROWS):
+            results = list(map_blocks(measured, len(kept), 1))
+        rows, outlines = [row for row, _ in results], [ring for _, ring in results]
         names = [*_surface(view.planes[:, :1, :1], np.ones((1, 1), bool)), *self._geometry]
         schema = dict(zip(PLACE, _PLACE_TYPES, strict=True)) | dict.fromkeys(names, pl.Float64)
         table = pl.DataFrame(rows, schema, orient="row")
@@ -138,6 +139,10 @@ class Measuring:
     @property
     def _geometry(self) -> tuple[str, ...]:
         return () if self.whole else GEOMETRY
+
+    def _is_cut(self, box: tuple[slice, slice], view: View) -> bool:
+        sides = zip(box, view.valid.shape, strict=True)
+        return not self.whole and any(side.start == 0 or side.stop == n for side, n in sides)
 
     def _require_bands(self, name: str | None, bands: int) -> None:
         if self.bands not in (None, bands):
@@ -172,8 +177,7 @@ class Measuring:
 
 def _surface(planes: Planes, mask: Flags) -> dict[str, float]:
     inner = interior(mask)
-    with algebra_of_order(ROWS):
-        return tone(planes, inner) | texture(planes.mean(axis=0), inner)
+    return tone(planes, inner) | texture(planes.mean(axis=0), inner)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
