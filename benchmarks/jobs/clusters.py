@@ -46,13 +46,22 @@ def lloyd(kind):
     ).fit(X)
 
 
-def plain_em(kind, **options):
-    return functools.partial(kind, n_init=1, max_iter=10, tol=0, **options)
+def one_start(kind):
+    """scikit-learn's defaults."""
+    return functools.partial(kind, n_init=1, tol=1e-3, max_iter=100)
+
+
+def on_pairs(ours, peer):
+    """Work on all pairs takes the first 3,000 rows, or the peers would need minutes."""
+
+    def first_rows(X, y):
+        return X[:3000], y[:3000]
+
+    return Job(ours, peer, prepare=first_rows, most_rows=20_000, takes_gaps=False)
 
 
 def linking(method, peer):
-    calls = lambda X, y: mr.linkage(X, method), lambda X, y: peer(np.asarray(X))
-    return Job(*calls, most_rows=10_000, most_cells=300_000, takes_gaps=False)
+    return on_pairs(lambda X, y: mr.linkage(X, method), lambda X, y: peer(np.asarray(X)))
 
 
 def by_silhouette(X, y):
@@ -73,19 +82,26 @@ JOBS = {
     "KMeans, 10 steps": Job(
         lloyd(mr.KMeans), lloyd(cluster.KMeans), prepare=with_count, takes_gaps=False
     ),
+    "KMeans, one start": fitting(
+        functools.partial(mr.KMeans, algorithm="lloyd"), cluster.KMeans, takes_gaps=False
+    ),
     "KMeans.predict": applying("predict", mr.KMeans, cluster.KMeans),
     "KMeans.transform": applying("transform", mr.KMeans, cluster.KMeans),
     "GaussianMixture": fitting(*MIXTURES, **MODEST),
     "GaussianMixture, diag": fitting(*map(diagonal, MIXTURES), **MODEST),
-    "GaussianMixture, 10 steps": fitting(
-        plain_em(mr.GaussianMixture, algorithm="em"), plain_em(mixture.GaussianMixture), **MODEST
+    "GaussianMixture, one start": fitting(one_start(MIXTURES[0]), MIXTURES[1], **MODEST),
+    "GaussianMixture, diag, one start": fitting(
+        diagonal(one_start(MIXTURES[0])), diagonal(MIXTURES[1]), **MODEST
     ),
-    "GaussianMixture.predict": applying("predict_proba", *MIXTURES),
+    "GaussianMixture.predict": applying("predict_proba", *MIXTURES, **MODEST),
     "Mixture": Job(
         lambda X, count: mr.Mixture(mr.densities.Poisson(), count).fit(X),
         prepare=lambda X, y: with_count(np.round(np.minimum(np.square(np.asarray(X)), 99)), y),
+        **MODEST,
     ),
-    "MixtureDiscriminant": Job(lambda X, y: mr.MixtureDiscriminant().fit(X, y).predict(X)),
+    "MixtureDiscriminant": Job(
+        lambda X, y: mr.MixtureDiscriminant().fit(X, y).predict(X), most_cells=3_000_000
+    ),
     "linkage, single": linking("single", quitefastmst.mst_euclid),
     **{
         f"linkage, {method}": linking(method, functools.partial(link, method=method))
@@ -96,14 +112,11 @@ JOBS = {
             "average": fastcluster.linkage,
         }.items()
     },
-    "Agglomerative": Job(
-        lambda X, count: mr.Agglomerative(count).fit(X),
-        lambda X, count: cluster.AgglomerativeClustering(count).fit(X),
-        prepare=with_count,
-        most_rows=5000,
-        takes_gaps=False,
+    "Agglomerative": on_pairs(
+        lambda X, y: mr.Agglomerative().fit(X),
+        lambda X, y: cluster.AgglomerativeClustering().fit(X),
     ),
-    "silhouette": Job(mr.silhouette, metrics.silhouette_score, most_rows=10_000, takes_gaps=False),
-    "count_clusters": Job(lambda X, y: mr.count_clusters(X), takes_gaps=False),
-    "cluster": Job(lambda X, y: mr.cluster(X), by_silhouette),
+    "silhouette": on_pairs(mr.silhouette, metrics.silhouette_score),
+    "count_clusters": Job(lambda X, y: mr.count_clusters(X), by_silhouette, most_rows=1000),
+    "cluster": Job(lambda X, y: mr.cluster(X), by_silhouette, most_cells=300_000),
 }

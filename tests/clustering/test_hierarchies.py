@@ -141,7 +141,7 @@ def test_a_job_too_large_for_memory_is_refused_with_its_size_and_the_alternative
 @pytest.mark.parametrize(
     ("X", "options", "message"),
     [
-        ([[0, 1], [2, np.nan]], {}, "row 2, column 2: it is empty"),
+        ([[0, 1], [2, np.nan]], {}, "row 2, column 2: NaN is an empty cell"),
         ([[0, np.inf], [2, 3]], {}, "row 1, column 2: infinity"),
         ([1, 2, 3, 4], {}, "reshape"),
         ([1e300, 1e300, 1e308], {}, "too large"),

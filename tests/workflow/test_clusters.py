@@ -106,7 +106,7 @@ def test_a_wild_row_changes_no_cluster(method, row):
     result = mr.cluster(np.vstack([groups(), row]) * units, method=method, max_clusters=4)
     assert_array_equal(result.labels[:-1], TRUTH)
     assert result.profiles.equals(clean.profiles)
-    assert "without 1 row far beyond" in result.notes[0]
+    assert "without 1 row far beyond all the others (row 161 " in result.notes[0]
 
 
 def test_a_large_table_is_sampled_aloud():

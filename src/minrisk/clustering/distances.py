@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import squareform
 
 from minrisk.core.arrays import Data, Floats, Numbers, as_floats
+from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.errors import CellError, InputError
 from minrisk.core.inputs import LARGEST, as_matrix, incomplete_rows
 from minrisk.kernels.tile import LANES
@@ -13,12 +14,16 @@ _FARTHEST = 1e290  # past which a height could overflow
 _EXPONENT = 400  # of the largest value: sums of squares cannot overflow, and underflow last
 
 
-def _complete(X: Numbers, largest: float) -> Floats:
-    if (gaps := incomplete_rows(X, largest)).any():
-        row = int(gaps.argmax())
-        problem = "it is empty (NaN), so it has no distances. Fill it in or leave the row out."
-        raise CellError(row, int(np.isnan(X[row]).argmax()), problem)
-    return as_floats(X)
+def require_complete(X: Numbers, largest: float = LARGEST) -> None:
+    """Refuse a cell that is missing, infinite or too large."""
+
+    def check(rows: slice) -> None:
+        if incomplete_rows(X[rows], largest).any():
+            row, column = np.argwhere(np.isnan(X[rows]))[0].tolist()
+            remedy = "Fill it in, or give the table to minrisk.cluster or GaussianMixture."
+            raise CellError(row, column, f"NaN is an empty cell, which has no distances. {remedy}")
+
+    list(map_blocks(check, len(X), 2 * block_size(X.shape[1])))
 
 
 def as_points(X: Data) -> tuple[Floats, int]:
@@ -28,7 +33,8 @@ def as_points(X: Data) -> tuple[Floats, int]:
     if 1e-30 < largest < 1e100:
         return rows, 0
     exponent = _EXPONENT - int(np.frexp(largest)[1])
-    return np.ldexp(_complete(rows, _FARTHEST), exponent), exponent
+    require_complete(rows, _FARTHEST)
+    return np.ldexp(rows, exponent), exponent
 
 
 def strip_height(n: int, d: int) -> int:
@@ -64,7 +70,7 @@ def as_distances(X: Data) -> Floats:
     given = as_matrix(X)
     if given.shape[0] != given.shape[1]:
         raise InputError(f"Precomputed distances must be a square matrix, not {given.shape}.")
-    matrix = _complete(given, LARGEST)
+    require_complete(matrix := as_floats(given))
     if matrix.min() < 0:
         raise InputError("Negative values in data: a distance cannot be below 0.")
     rounding = 1e-6 * matrix.max()

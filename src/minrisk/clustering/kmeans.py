@@ -12,17 +12,17 @@ from sklearn.base import (
 )
 from sklearn.exceptions import ConvergenceWarning
 
+from minrisk.clustering.distances import require_complete
 from minrisk.clustering.refinement import search, transferred
-from minrisk.core.arrays import Data, Floats, Integers, Numbers
-from minrisk.core.blocks import block_size, fill_blocks, map_blocks
+from minrisk.core.arrays import Data, Floats, Integers
+from minrisk.core.blocks import block_size, fill_blocks
 from minrisk.core.errors import (
-    CellError,
     InputError,
     require_choice,
     require_count,
     require_not_negative,
 )
-from minrisk.core.inputs import LARGEST, check_rows, check_weights, incomplete_rows
+from minrisk.core.inputs import LARGEST, check_rows, check_weights
 from minrisk.core.lazy import lazily, summed
 from minrisk.core.scattered import Scattered
 from minrisk.core.sources import as_source, is_dask, is_partitioned, not_distributed
@@ -32,20 +32,6 @@ from minrisk.geometry.scattered import ScatteredPoints
 from minrisk.kernels.centres import NO_ROWS
 from minrisk.kernels.products import as_panels
 from minrisk.kernels.strips import fill_distances
-
-
-def require_complete(X: Numbers) -> None:
-    """Refuse a cell that is missing, infinite or too large."""
-
-    def check(rows: slice) -> None:
-        if incomplete_rows(X[rows], LARGEST).any():
-            row, column = np.argwhere(np.isnan(X[rows]))[0].tolist()
-            remedy = (
-                "Fill it in, or use minrisk.cluster or GaussianMixture, which take empty cells."
-            )
-            raise CellError(row, column, f"NaN cannot be used. {remedy}")
-
-    list(map_blocks(check, len(X), 2 * block_size(X.shape[1])))
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -136,7 +122,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         return ScatteredPoints(scattered)
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Cluster rows (n, d). A weight counts as copies of its row."""
+        """Cluster rows (n, d). A weight counts as copies of its row, and `y` is ignored."""
         count = require_count("n_clusters", self.n_clusters)
         starts = 1 if self.n_init == "auto" else require_count("n_init", self.n_init)
         require_count("max_iter", self.max_iter)

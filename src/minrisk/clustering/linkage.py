@@ -46,6 +46,7 @@ def linkage(X: Data, method: str = "ward", *, metric: str = "euclidean") -> Floa
     method : "single", "complete", "average", "centroid" or "ward"
         Clusters are as far apart as their nearest rows, their farthest rows, their rows on average,
         or their means; Ward's height is the root of twice the rise in squared error.
+    metric : "euclidean" or "precomputed"
 
     Returns
     -------
@@ -70,10 +71,11 @@ def linkage(X: Data, method: str = "ward", *, metric: str = "euclidean") -> Floa
         pairs = order[pairs]
     else:
         sizes = np.bincount(places).astype(np.float64)
-        points = points.take(firsts, axis=0)
-        pairs, heights = _merge_points(points, sizes, method)
         copies = np.flatnonzero(firsts[places] != np.arange(len(places)))
-        pairs = np.vstack([np.column_stack([firsts[places[copies]], copies]), firsts[pairs]])
+        points, originals = points.take(firsts, axis=0), firsts[places[copies]]
+        del places
+        pairs, heights = _merge_points(points, sizes, method)
+        pairs = np.vstack([np.column_stack([originals, copies]), firsts[pairs]])
         heights = np.hstack([np.zeros(len(copies)), heights])
     return _as_matrix(pairs, np.ldexp(heights, -exponent), method)
 

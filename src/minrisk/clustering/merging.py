@@ -99,6 +99,7 @@ class _Means:
         sizes, costs, closest, seen = self.state
         alive, places = np.flatnonzero(sizes), np.zeros(len(sizes), np.int64)
         spans = 0.5 / np.maximum(sizes, 1) if self.is_ward else np.full(len(sizes), 0.5)
+        vars(self).pop("tree", None)  # so that there is room for the next
         self.tree = _Tree(self.points, alive, spans)
         self.points, kept = self.tree.points, self.tree.order
         places[kept], self.members = np.arange(len(kept)), self.members[kept]

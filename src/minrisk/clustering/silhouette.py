@@ -36,7 +36,20 @@ def silhouette_samples(X: Data, labels: Data, *, metric: str = "euclidean") -> F
     """Each row's (b - a) / max(a, b), (n,), or 0 for a row that is alone in its cluster.
 
     a is its mean distance to the rest of its cluster, and b the least of its mean distances to the
-    other clusters. X is (n, d), or with `metric="precomputed"` the distances, square or condensed.
+    other clusters.
+
+    Parameters
+    ----------
+    X : (n, d) array or frame
+        Or with `metric="precomputed"` the distances, square or condensed.
+    labels : (n,) numbers or text
+        Of at least two clusters.
+    metric : "euclidean" or "precomputed"
+
+    Examples
+    --------
+    >>> silhouette_samples([[0], [1], [5]], ["a", "a", "b"]).tolist()
+    [0.8, 0.75, 0.0]
     """
     require_choice("metric", metric, METRICS)
     data = as_distances(X) if metric == "precomputed" else as_points(X)[0]

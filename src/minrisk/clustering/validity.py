@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from minrisk.clustering import indexes
 from minrisk.clustering.dendrogram import cut, cut_levels, largest_jump
-from minrisk.clustering.kmeans import require_complete
+from minrisk.clustering.distances import require_complete
 from minrisk.clustering.linkage import METHODS as LINKAGES
 from minrisk.clustering.linkage import linkage
 from minrisk.clustering.silhouette import silhouette

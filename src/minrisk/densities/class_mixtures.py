@@ -15,7 +15,7 @@ import numpy as np
 from minrisk.core.arrays import Floats, Integers, as_floats, log
 from minrisk.core.blocks import algebra_of_order, block_size
 from minrisk.core.errors import require_choice, require_count, require_not_negative
-from minrisk.core.folds import make_folds, stratified_subset, with_copies
+from minrisk.core.folds import make_folds, with_copies
 from minrisk.core.inputs import LARGEST, Sample, copies_per_weight, incomplete_rows
 from minrisk.core.moments import Moments
 from minrisk.decision.bayes import posteriors
@@ -95,14 +95,17 @@ class _Classes:
 
     def _complete(self, X: Floats, k: int) -> Floats:
         """Gaps are drawn at random given the other cells: their means would leave no spread."""
-        if (gaps := np.isnan(X).any(axis=1)).any():
+        if (gaps := incomplete_rows(X)).any():
             noise = self.single.draw(int(gaps.sum()), k, self._random) - self.single.means[k]
             X[gaps] = self.single.complete(X[gaps] - noise, k)[0] + noise
         return X
 
-    def _place(self, k: int) -> Points:
+    def _place(self, k: int) -> tuple[Sample, Points]:
+        """The rows that starts are made from, and the same in standard units."""
         rows = self._rows[k]
-        return Points((rows.X - rows.X[0]) / self._scale, rows.weights)
+        if len(rows.X) > _TUNING_ROWS:
+            rows = rows[self._random.choice(len(rows.X), _TUNING_ROWS, replace=False)]
+        return rows, Points((rows.X - rows.X[0]) / self._scale, rows.weights)
 
     def _family(self, k: int, smoothing: float) -> _Smoothed:
         zeros, whole = 0 * self._scale, self._covariances[k]
@@ -123,9 +126,9 @@ class _Classes:
         rows, family = self._rows[k], self._family(k, smoothing)
         if size == 1:
             return Moments.of(rows.X, weights=rows.weights)
-        points = self._points(k)
+        some, points = self._points(k)
         labels = points.lloyd(points.seed(size, self._random), 5).labels
-        moments = Moments.of(rows.X, labels, size, rows.weights)
+        moments = Moments.of(some.X, labels, size, some.weights)
         start = family.maximise(moments[moments.weight > 0], None)
         ascent = Ascent(family, functools.partial(sweep, rows), start, accelerate=False)
         found: Moments = ascent.run(1 + 32 // size, 1e-3 * len(self._scale)).statistics
@@ -259,8 +262,7 @@ class ClassMixtures(Density):
 
 def _folds(sample: Sample, random: np.random.Generator) -> list[tuple[_Classes, Floats, Sample]]:
     """Training classes, their log priors and test rows, for as many folds as it takes to choose."""
-    sample = sample[sample.row_weights > 0]
-    sample = sample[stratified_subset(sample.codes, _TUNING_ROWS, random)]
+    sample = sample.weighty().subsample(_TUNING_ROWS, random)
     groups, folds = with_copies(sample.X, sample.groups), []
     if groups is not None:  # numbered by their first rows, whatever the columns' units
         _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)

@@ -12,7 +12,9 @@ from minrisk.clustering.dendrogram import cut
 from minrisk.clustering.kmeans import KMeans
 from minrisk.clustering.linkage import linkage
 from minrisk.clustering.validity import MOST_ROWS, some_rows
-from minrisk.core.arrays import Floats, Integers, Numbers, as_floats
+from minrisk.core.arrays import Floats, Integers, Numbers
+from minrisk.core.blocks import block_size, fill_blocks
+from minrisk.core.inputs import incomplete_rows
 from minrisk.densities.gaussian import Gaussian
 from minrisk.densities.mixture import GaussianMixture
 from minrisk.densities.neighborhood import Scaling
@@ -41,8 +43,9 @@ class Scaled:
         total = Gaussian("diag").fit(X).shape_
         assert isinstance(total, DiagonalShape)
         scaling = Scaling(total.means[0], reciprocal(np.sqrt(total.variances[0])))
-        Z = scaling(as_floats(X))
-        if (has_gaps := np.isnan(Z).any(axis=1)).any():
+        Z, size = np.empty(X.shape), block_size(4 * X.shape[1])
+        fill_blocks(lambda block, out: np.copyto(out, scaling(block)), X, Z, size=size)
+        if (has_gaps := incomplete_rows(Z)).any():
             from sklearn.impute import KNNImputer
 
             # Cells from several donors might combine as they never do in one row.

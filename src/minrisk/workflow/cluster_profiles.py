@@ -8,7 +8,11 @@ import polars as pl
 from scipy.optimize import linear_sum_assignment
 
 from minrisk.core.arrays import Integers, Labels, Numbers
+from minrisk.core.blocks import block_size, map_blocks
+from minrisk.core.inputs import Sample
 from minrisk.core.labels import encode
+from minrisk.core.sources import add_up
+from minrisk.densities.missing import observed_cells
 from minrisk.geometry.subspace import reciprocal, without_rounding
 from minrisk.workflow.columns import Columns
 
@@ -24,23 +28,27 @@ def profiles(X: Numbers, columns: Columns, labels: Integers, count: int) -> pl.D
             else [(name, None)]
         )
     ]
-    means, (overall, deviations) = np.empty((count, len(values))), np.empty((2, len(values)))
-    for j, column in enumerate(X.T):
-        is_seen = ~np.isnan(column) & (labels > 0)
-        seen, own = column[is_seen].astype(np.float64), labels[is_seen] - 1
-        overall[j], variance = (seen.mean(), seen.var()) if len(seen) else (np.nan, 0)
-        deviations[j] = np.sqrt(without_rounding(np.asarray(variance), overall[j]))
-        with np.errstate(invalid="ignore"):
-            means[:, j] = np.bincount(own, seen - overall[j], count) / np.bincount(own, None, count)
+    rows, size = Sample(X, labels, np.arange(count + 1)), block_size(X.shape[1])
+    cells = add_up(map_blocks(lambda part: observed_cells(rows[part]), len(X), size))
+    # Group 0 is of the rows that have no cluster.
+    seen, means, scatter = (
+        a.reshape(count + 1, -1)[1:] for a in (cells.weight, cells.mean, cells.scatter)
+    )
+    with np.errstate(invalid="ignore"):
+        origin = np.take_along_axis(means, seen.argmax(axis=0)[None], axis=0)[0]
+        overall = origin + (seen * (means - origin)).sum(axis=0) / seen.sum(axis=0)
+        variances = (scatter + seen * (means - overall) ** 2).sum(axis=0) / seen.sum(axis=0)
+    means = np.where(seen > 0, means, np.nan)
+    deviations = (means - overall) * reciprocal(np.sqrt(without_rounding(variances, overall)))
     names, levels = zip(*values, strict=True)
     table = pl.DataFrame(
         {
             "cluster": np.repeat(np.arange(1, count + 1), len(values)),
             "column": names * count,
             "value": pl.Series(levels * count, dtype=pl.String),
-            "mean": (means + overall).ravel(),
+            "mean": means.ravel(),
             "overall": np.tile(overall, count),
-            "deviations": (means * reciprocal(deviations)).ravel(),
+            "deviations": deviations.ravel(),
         }
     ).fill_nan(None)
     return table.sort("cluster", -pl.col("deviations").abs(), nulls_last=True, maintain_order=True)

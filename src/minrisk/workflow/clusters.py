@@ -34,7 +34,6 @@ from minrisk.workflow.cluster_profiles import Agreement, profiles
 from minrisk.workflow.cluster_rule import ClusterRule
 from minrisk.workflow.columns import Columns
 from minrisk.workflow.label import _usual_label, find_label, read_labels
-from minrisk.workflow.names import Matcher
 from minrisk.workflow.usable import choose_columns
 
 _NAMES = {"kmeans": "k-means", "mixture": "Gaussian mixture", "ward": "Ward's linkage"}
@@ -138,21 +137,21 @@ def cluster(
     if n_clusters is not None and require_count("n_clusters", n_clusters) > MOST_CLASSES:
         raise InputError(f"A rule holds {MOST_CLASSES:,} clusters at most, not {n_clusters:,}.")
     notes: list[str] = []
-    frame, rng = Cells.of(table).frame, np.random.default_rng(random_state)
-    label, truth = _classes(frame, y, notes)
+    cells, rng = Cells.of(table), np.random.default_rng(random_state)
+    label, truth = _classes(cells, y, notes)
     roles = [label] if label else []
-    if "cluster" in frame.columns and label != "cluster" and features is None:
+    if "cluster" in cells.names and label != "cluster" and features is None:
         roles.append("cluster")
         notes.append("Left out 'cluster', which looks like an earlier result.")
-    described, _ = choose_columns(frame, roles, notes, ignore, features, text)
+    described, _ = choose_columns(cells, roles, notes, ignore, features, text)
     columns = _to_cluster_by(described, notes, all_chosen=features is not None)
-    X = columns.matrix(frame)
+    X = columns.matrix(cells.frame if columns.levels else cells.table)
     gaps = np.isnan(X).sum(axis=1)
     usable = np.flatnonzero(gaps < X.shape[1])
     if empty := len(X) - len(usable):
         notes.append(f"Gave no cluster to {counted(empty, 'row')} with nothing to go by.")
-    strays = _strays(X, notes)
-    usable = usable[~np.isin(usable, strays)]
+    is_stray = _strays(X, notes)
+    usable = usable[~is_stray[usable]]
     fitted = usable[_rows_to_fit(gaps[usable], method, rng, notes)]
     rows = Scaled.of(X if len(fitted) == len(X) else X[fitted], rng)
 
@@ -179,16 +178,13 @@ def cluster(
     if truth is not None and (is_compared := labels[truth[1]] > 0).any():
         compared = truth[0][is_compared], labels[truth[1]][is_compared]
         agreement = Agreement.of(label or "class", *compared, n_clusters)
-    typical = labels.copy()
-    typical[strays] = 0
+    every = X if described is columns else described.matrix(cells.frame)
     shown = some_rows(len(fitted), MOST_ROWS, rng)
     scaled, own = rows.Z[shown], labels[fitted[shown]]
     return Clustering(
         labels,
         np.bincount(labels, minlength=n_clusters + 1)[1:],
-        profiles(
-            X if described is columns else described.matrix(frame), described, typical, n_clusters
-        ),
+        profiles(every, described, labels * ~is_stray, n_clusters),
         silhouette(scaled, own) if np.ptp(own) else None,
         count,
         agreement,
@@ -201,21 +197,21 @@ def cluster(
 
 
 def _classes(
-    frame: pl.DataFrame, y: Data, notes: list[str]
+    cells: Cells, y: Data, notes: list[str]
 ) -> tuple[str | None, tuple[Labels, Flags] | None]:
     """The column of classes, if any, then the labels of the rows that have one, and those rows."""
     if y is None:
-        y = _usual_label(frame.columns)
+        y = _usual_label(cells.names)
         if y is None:
             return None, None
         notes.append(f"Took {y!r} for classes, which take no part in finding the clusters.")
     if isinstance(y, str | int):
-        column = frame.get_column(label := find_label(frame.columns, str(y)))
+        column = cells.column(label := find_label(cells.names, str(y)))
     else:
         column = pl.Series("class", as_labels(y).tolist())
-        if len(column) != frame.height:
-            raise InputError(f"There are {len(column)} labels for {counted(frame.height, 'row')}.")
-        label = Matcher(frame.columns)(str(getattr(y, "name", ""))) or ""
+        if len(column) != cells.height:
+            raise InputError(f"There are {len(column)} labels for {counted(cells.height, 'row')}.")
+        label = cells.matcher(str(getattr(y, "name", ""))) or ""
     if column.n_unique() > MOST_CLASSES:
         raise InputError(f"{column.name!r} has over {MOST_CLASSES:,} values: they are not classes.")
     return label, read_labels(column, [])
@@ -232,17 +228,18 @@ def _to_cluster_by(columns: Columns, notes: list[str], *, all_chosen: bool) -> C
     return Columns(numeric, {}, columns.offered)
 
 
-def _strays(X: Numbers, notes: list[str]) -> Integers:
+def _strays(X: Numbers, notes: list[str]) -> Flags:
     """Rows so far out that they would set the columns' scales, if too few to be a cluster."""
     sample = Sample(X, np.zeros(len(X), np.int64), np.zeros(1))
-    strays = np.flatnonzero(wild_rows(sample, STRAY))
-    if not 0 < len(strays) < max(FEWEST, len(X) // 1000):
-        return strays[:0]
+    count = int((is_stray := wild_rows(sample, STRAY)).sum())
+    if not 0 < count < max(FEWEST, len(X) // 1000):
+        return np.zeros(len(X), bool)
+    first = f"{'the first is ' * (count > 1)}row {is_stray.argmax() + 1:,} of the data"
     notes.append(
-        f"Found and described the clusters without {counted(len(strays), 'row')} far beyond all "
-        "the others. Look there for a slip, or a code for no value."
+        f"Found and described the clusters without {counted(count, 'row')} far beyond all the "
+        f"others ({first}). Look there for a slip, or a code for no value."
     )
-    return strays
+    return is_stray
 
 
 def _rows_to_fit(
