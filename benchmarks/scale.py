@@ -2,8 +2,8 @@
 
 file     `minrisk fit` and `apply` on one Parquet file, as whole processes.
          50 million rows are 4 GB. The file is kept in FOLDER, if given.
-workers  A mixture on one single-thread worker, and on two.
-peers    k-means and naive Bayes against dask-ml, on the same two workers.
+workers  20 EM steps on one single-thread worker, and on two.
+peers    10 Lloyd steps, and naive Bayes, against dask-ml, on the same two workers.
 """
 
 import contextlib
@@ -63,12 +63,13 @@ def held_by(count, *arrays):
             parts = [array[start : start + PARTITION] for start in range(0, len(array), PARTITION)]
             held = (client.scatter(part, addresses[n % count]) for n, part in enumerate(parts))
             pairs = zip(held, parts, strict=True)
-            return da.concatenate([da.from_delayed(f, p.shape, p.dtype) for f, p in pairs])
+            blocks = [da.from_delayed(future, part.shape, part.dtype) for future, part in pairs]
+            return da.concatenate(blocks).persist()
 
         yield map(spread, arrays)
 
 
-def workers(rows=4_000_000):
+def workers(rows=2_000_000):
     import numpy as np
 
     import minrisk as mr
@@ -77,7 +78,7 @@ def workers(rows=4_000_000):
 
     X, _ = gaussian_classes(rows, 16, 8)
     start = {"weights_init": np.full(8, 1 / 8), "precisions_init": np.array([np.eye(16)] * 8)}
-    model = mr.GaussianMixture(8, algorithm="em", means_init=X[:8], max_iter=5, tol=0, **start)
+    model = mr.GaussianMixture(8, algorithm="em", means_init=X[:8], max_iter=20, tol=0, **start)
 
     def on(count):
         with held_by(count, X) as (held,):
@@ -98,7 +99,7 @@ def peers(rows=4_000_000):
     from harness import best_time, gaussian_classes, same_labels, same_numbers
 
     X, y = gaussian_classes(rows, 32, 10)
-    steps = {"n_clusters": 64, "init": X[:64], "max_iter": 5, "tol": 0}
+    steps = {"n_clusters": 64, "init": X[:64], "max_iter": 10, "tol": 0}
 
     def race(name, job, ours, theirs, agree):
         (a, own), (b, other) = (best_time(lambda m=m: job(m)) for m in (ours, theirs))

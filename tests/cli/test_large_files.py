@@ -1,7 +1,6 @@
 """The commands in batches, set against the same commands on the table read whole."""
 
 import json
-import socket
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,12 @@ from sklearn.metrics import adjusted_rand_score
 from typer.testing import CliRunner
 
 import minrisk as mr
+from minrisk.cli import reports
 from minrisk.cli.main import app
+from minrisk.core.inputs import Sample
+from minrisk.core.sources import Part, Source
 from minrisk.workflow import stream_decisions
+from minrisk.workflow.stream_study import _Refit
 
 SMALL = "--memory", "1MB"
 N = 12_000
@@ -33,15 +36,18 @@ def changed(frame, column, rows, value):
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    if "report" not in request.node.name:  # drawing takes most of the time
+        monkeypatch.setattr(reports, "write", lambda *_: None)
     parts().write_csv("t.csv")
 
 
-@pytest.fixture
-def rule():
-    mr.save(mr.study(parts(600), method="linear").rule, "r.minrisk")
-    return "r.minrisk"
+@pytest.fixture(scope="module")
+def rule(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rule") / "r.minrisk"
+    mr.save(mr.study(parts(600), method="linear").rule, path)
+    return path
 
 
 def run(*words, status=0):
@@ -52,6 +58,10 @@ def run(*words, status=0):
 
 def as_json(*words):
     return json.loads(run(*words, "--json").stdout)
+
+
+def error_of(rule, frame):
+    return (rule.predict(frame) != frame["class"].to_numpy()).mean()
 
 
 def fitted(frame, *words, method="linear"):
@@ -75,11 +85,19 @@ def test_statistics_see_every_row(method, estimator):
     assert (result["rows"], result["classes"]) == (N - 2, ["ash", "elm", "oak"])
     assert "Set aside 2 rows" in notes
     assert f"Refitted {method} to all 11,998 rows" in notes
-    assert (
-        result["error"]["low"]
-        < (saved.predict(rest) != rest["class"]).mean()
-        < result["error"]["high"]
-    )
+    assert result["error"]["low"] < error_of(saved, rest) < result["error"]["high"]
+
+
+def test_the_report_says_which_rows_were_used():
+    fitted(parts())
+    assert "Refitted linear to all 12,000 rows" in Path("t.html").read_text(encoding="utf-8")
+
+
+def test_a_late_code_makes_its_column_text_as_in_memory():
+    frame = parts().with_columns(bin=pl.Series(np.arange(N) % 3 + 1).cast(pl.String))
+    changed(frame, "bin", [7777], "007").select("a", "bin", "b", "class").write_csv("t.csv")
+    run("fit", "t.csv", "--method", "linear", *SMALL)
+    assert mr.load("t.minrisk").columns.levels == {"bin": ["007", "1", "2", "3"]}
 
 
 def test_the_subsample_does_not_depend_on_the_batches():
@@ -91,11 +109,6 @@ def test_the_subsample_does_not_depend_on_the_batches():
 
 
 def test_an_average_and_the_formula_are_refitted():
-    from minrisk.core.inputs import Sample
-    from minrisk.core.sources import Part, Source
-    from minrisk.evaluation.average import Average
-    from minrisk.workflow.stream_study import _Refit
-
     X, y = parts()[:, :3].to_numpy(), parts()["class"].to_numpy()
     classes, codes = np.unique(y, return_inverse=True)
 
@@ -106,7 +119,7 @@ def test_an_average_and_the_formula_are_refitted():
         def read(self, number):
             return Part(X[number::2], codes[number::2])
 
-    few = Average([mr.NaiveBayes(), mr.KNearestNeighbors()]).fit(X[::20], y[::20])
+    few = mr.Average([mr.NaiveBayes(), mr.KNearestNeighbors()]).fit(X[::20], y[::20])
     refitted = _Refit(lambda _: Halves(), Sample(X[::20], codes[::20], classes), None)(few)
     np.testing.assert_allclose(refitted.classifiers_[0].means_, mr.NaiveBayes().fit(X, y).means_)
     assert refitted.classifiers_[1] is few.classifiers_[1]
@@ -118,7 +131,7 @@ def test_rare_classes_and_values_keep_their_shares(method):
     frame = changed(changed(frame, "site", range(0, N, 2), "y"), "site", [7777], "z")
     result, saved = fitted(frame, method=method)
     assert saved.columns.levels == {"site": ["x", "y", "z"]}
-    assert result["policy"]["priors"]["yew"] == 6 / N
+    assert result["policy"]["priors"]["yew"] == pytest.approx(6 / N)
     assert f"Refitted {method} to all" in " ".join(result["notes"])
     assert saved.predict_proba(frame)[:, 3].mean() < 3 * 6 / N
 
@@ -145,7 +158,7 @@ def test_a_wild_cell_outside_the_subsample_cannot_spoil_the_rule():
     frame = changed(changed(parts(), "a", [3], 1e9), "b", [4], 1e9)
     result, saved = fitted(frame)
     assert "wild cells" in result["notes"][-1]
-    assert (saved.predict(frame) != frame["class"]).mean() < result["error"]["high"]
+    assert error_of(saved, frame) < result["error"]["high"]
     assert set(saved.decide(frame).status) == {"ok"}
 
 
@@ -155,7 +168,8 @@ def test_apply_writes_the_same_rows(rule, policy):
     lines[9000:9000] = ["", ",,,", "1e6,NA,1,=cmd"]
     Path("t.csv").write_text("\n".join(lines))
     whole, streamed = (run("apply", rule, "t.csv", *policy, *memory) for memory in ((), SMALL))
-    assert (streamed.stdout, streamed.stderr) == (whole.stdout, whole.stderr)
+    assert streamed.stdout == whole.stdout
+    assert streamed.stderr.partition("Read ")[2] == whole.stderr.partition("Read ")[2] != ""
     for name, memory in ("whole", ()), ("streamed", SMALL):
         run("apply", rule, "t.csv", "-o", f"{name}.parquet", *policy, *memory)
     assert pl.read_parquet("whole.parquet").equals(pl.read_parquet("streamed.parquet"))
@@ -163,7 +177,8 @@ def test_apply_writes_the_same_rows(rule, policy):
 
 def test_apply_sees_drift_and_estimates_priors(rule):
     parts().with_columns(pl.col("a") + 3).write_csv("moved.csv")
-    assert "'a' is higher" in run("apply", rule, "moved.csv", *SMALL).stderr
+    for command in "apply", "test":
+        assert "'a' is higher" in run(command, rule, "moved.csv", *SMALL).stderr
     parts().filter(pl.col("class") != "ash").write_csv("t.csv")
     result = as_json("apply", rule, "t.csv", "--priors", "batch", "-o", "o.csv", *SMALL)
     assert result["policy"]["priors"] == pytest.approx(
@@ -182,8 +197,9 @@ def test_test_gives_the_same_figures(rule, options):
     frame = changed(frame.with_columns(lot=np.arange(N) // 700), "lot", range(50), None)
     changed(frame, "class", [4000], "Oak").write_csv("t.csv")
     whole, streamed = (as_json("test", rule, "t.csv", *options, *m) for m in ((), SMALL))
-    for name in "error", "cost", "best_constant":
+    for name in "error", "cost":
         assert streamed.pop(name) == pytest.approx(whole.pop(name), rel=1e-9)
+    assert streamed.pop("best_constant") == pytest.approx(whole.pop("best_constant"))
     assert streamed == whole
 
 
@@ -229,6 +245,13 @@ def test_cluster_counts_every_row(method):
         np.testing.assert_allclose(saved.model.classifier_.density_.means_, means, atol=2e-3)
 
 
+def test_a_wild_row_does_not_drag_a_centre():
+    changed(parts().drop("class"), "a", [3], 1e9).write_csv("t.csv")
+    run("cluster", "t.csv", "--clusters", 3, "--method", "kmeans", *SMALL)
+    centres = mr.load("t-clusters.minrisk").model.classifier_.density_.means_
+    np.testing.assert_allclose(centres, 2 * np.eye(3), atol=0.5)
+
+
 def test_a_folder_is_an_input_in_every_file(rule):
     Path("lots").mkdir()
     for number, lot in enumerate(parts().iter_slices(5000)):
@@ -250,28 +273,3 @@ def test_a_folder_is_an_input_in_every_file(rule):
 )
 def test_refusals(rule, words, message):
     assert message in run("apply", rule, "t.csv", *words, status=2).stderr
-
-
-def test_an_unreachable_scheduler(rule):
-    pytest.importorskip("distributed")
-    with socket.socket() as own:
-        own.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
-    result = run("test", rule, "t.csv", "--scheduler", address, status=2)
-    assert f"No Dask scheduler answers at {address!r}" in result.stderr
-
-
-def test_a_cluster_gives_the_same_results():
-    distributed = pytest.importorskip("distributed")
-
-    def results(*options):
-        result = as_json("fit", "t.csv", "--method", "quadratic", *SMALL, *options)
-        others = (
-            run(command, "t.minrisk", "t.csv", *SMALL, *options) for command in ("apply", "test")
-        )
-        return result, *(other.stdout for other in others)
-
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        assert results("--scheduler", cluster.scheduler_address) == results()

@@ -1,15 +1,20 @@
 """Dask arrays and frames, on two worker processes on loopback."""
 
+import json
 import os
 import signal
 import socket
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from typer.testing import CliRunner
 
 import minrisk as mr
+from minrisk.cli import reports
+from minrisk.cli.main import app
 from minrisk.core.blocks import in_worker
 from minrisk.core.progress import reporting_to
 from minrisk.core.sources import Part, Source, as_source
@@ -17,7 +22,7 @@ from minrisk.densities.normal_components import NormalComponents
 
 distributed = pytest.importorskip("distributed")
 dask, da, dd, pd = map(pytest.importorskip, ["dask", "dask.array", "dask.dataframe", "pandas"])
-from minrisk.core.dask_source import connect, on_cluster  # noqa: E402
+from minrisk.core import dask_source  # noqa: E402
 
 N = 24_000  # enough that k-means and mixtures start on a sample
 CHUNKS = 0, 1, 3000, 0, 8000, 12_999
@@ -29,7 +34,7 @@ QUERIES, NAMES = X[::400] + 0.01, list("abcd")
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with (
         distributed.LocalCluster(n_workers=2, **options) as cluster,
         cluster.get_client() as client,
@@ -115,6 +120,43 @@ def test_frames_from_parquet_with_text_labels(client, tmp_path):
         rule.predict(frame[NAMES[::-1]])
 
 
+def test_a_rule_is_lazy(client):
+    table = pd.DataFrame(X[::40], columns=NAMES).assign(site=["n", "s", "w"] * 200, kind=y[::40])
+    rule, frame = mr.study(table, "kind", method="linear").rule, dd.from_pandas(table, 3)
+    rule = rule.with_policy(mr.Policy(reject_cost=0.01))
+    found = rule.predict(frame), rule.predict_proba(frame), rule.decide(frame), rule.apply(frame)
+    predicted, posteriors, decided, applied = dask.compute(*found)
+    expected = rule.apply(table)
+    assert predicted.tolist() == expected["predicted"].to_list()
+    assert decided["status"].tolist() == applied["status"].tolist() == expected["status"].to_list()
+    assert list(applied) == expected.columns
+    close(posteriors, expected[:, -3:])
+    for use in rule.test, rule.drift, rule.estimate_priors:
+        with pytest.raises(mr.InputError, match="cannot be distributed"):
+            use(frame)
+
+
+def test_commands_give_the_same_results_on_a_cluster(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(reports, "write", lambda *_: None)
+    pl.DataFrame(X[::4], schema=NAMES).with_columns(label=y[::4]).write_csv("t.csv")
+
+    def results(*options):
+        for words in (
+            "fit t.csv --method quadratic --json",
+            "apply t.minrisk t.csv",
+            "test t.minrisk t.csv --json",
+            "cluster t.csv --clusters 2 --method kmeans",
+        ):
+            result = CliRunner().invoke(app, [*words.split(), "--memory", "2MB", *options])
+            assert result.exit_code == 0, result.output
+            yield json.loads(result.stdout) if "--json" in words else result.stdout
+
+    expected = list(results())
+    monkeypatch.setattr(distributed.client, "_global_clients", {})  # a command has no default
+    assert list(results("--scheduler", client.scheduler.address)) == expected
+
+
 def test_any_source_runs_on_the_workers_with_one_thread(client):
     class Slices(Source):
         def __len__(self):
@@ -124,8 +166,11 @@ def test_any_source_runs_on_the_workers_with_one_thread(client):
             return Part(self.X[number::20], self.y[number::20])
 
     Slices.X, Slices.y, heard = X[:4000], y[:4000], []
-    with connect(client.scheduler.address) as own, reporting_to(lambda *told: heard.append(told)):
-        source = on_cluster(Slices(), own)
+    with (
+        dask_source.connect(client.scheduler.address) as own,
+        reporting_to(lambda *told: heard.append(told)),
+    ):
+        source = dask_source.on_cluster(Slices(), own)
         rule = mr.NaiveBayes().fit(source, None)
         places = list(source.map(lambda part, number: (number, in_worker(), os.getpid())))
     close(rule.var_, mr.NaiveBayes().fit(X[:4000], y[:4000]).var_)
@@ -180,12 +225,15 @@ def test_options_that_need_the_rows_say_so(rows):
         as_source(rows[0], y[:10])
 
 
-def test_an_unreachable_scheduler_is_a_clear_error():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{listener.getsockname()[1]}"
-    with pytest.raises(mr.InputError, match="No Dask scheduler answers"), connect(address, 0.5):
-        pass
+def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(dask_source, "PATIENCE", 0.3)
+    (path := tmp_path / "t.csv").write_text("a,class\n1,x\n")
+    with socket.socket() as own:  # bound, so that nothing else has the port, but not listening
+        own.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{own.getsockname()[1]}"
+        result = CliRunner().invoke(app, ["fit", str(path), "--scheduler", address])
+    assert result.exit_code == 2
+    assert f"No Dask scheduler answers at {address!r}" in result.stderr
 
 
 def test_a_worker_that_is_killed_during_em_changes_nothing(client, rows, monkeypatch):

@@ -51,6 +51,7 @@ WEIGHTED = [
     (mr.ParzenClassifier(0.5, metric="mahalanobis", schedule=True), "predict_proba"),
     (D.Parzen(0.7), "log_density"),
     (D.Exponential(), "log_density"),
+    (mr.BayesClassifier(D.Independent([([1], D.Gamma())])), "predict_proba"),
     (mr.LeastSquares(alpha=3.0), "predict_proba"),
     (mr.FisherDiscriminant(), "decision_function"),
     (mr.PCA(2), "transform"),
@@ -76,6 +77,19 @@ def test_many_incomplete_rows_stay_in_their_partitions(monkeypatch):
     fitted = mr.QuadraticDiscriminant().fit(Cut(X, y), None)
     assert fitted.density_.kept_ is None
     close(fitted.covariance_, expected)
+
+
+@pytest.mark.parametrize("row", [[1e9, 1e9, 1e9], [-1e30, 1e12, np.nan]])
+def test_a_row_of_nonsense_is_left_out_as_in_memory(row):
+    X, y, _ = classes(1500)
+    X[700] = row
+    for rule in mr.QuadraticDiscriminant(), mr.LeastSquares():
+        found = clone(rule).fit(Cut(X, y), None).predict_proba(X[:99])
+        close(found, rule.fit(X, y).predict_proba(X[:99]))
+    found, expected = (
+        mr.held_out(mr.LinearDiscriminant(), *Xy, 3) for Xy in [(Cut(X, y), None), (X, y)]
+    )
+    close(found.posteriors[:99], expected.posteriors[:99])
 
 
 def test_wide_rows_are_their_own_statistic():
@@ -155,6 +169,12 @@ def test_partitions_that_do_not_fit_together_are_refused():
     ]:
         with pytest.raises(mr.InputError, match=words):
             mr.NaiveBayes().fit(source, None)
+
+
+def test_text_is_refused():
+    X, y, _ = classes()
+    with pytest.raises(mr.InputError, match="A column of text cannot be distributed"):
+        mr.BayesClassifier(D.Independent()).fit(Cut(np.c_[X.astype(object), y], y), None)
 
 
 def test_work_in_memory_does_not_import_dask():

@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -60,6 +61,11 @@ def assert_alike(path, **options):
         if column.values.dtype.is_numeric():
             values = [value for table in tables for value in table.columns[name].values]
             assert values == column.values.to_list()
+
+
+def test_long_rows_are_still_cut(tmp_path):
+    pl.DataFrame(np.arange(600 * 40).reshape(600, 40)).write_csv(path := tmp_path / "wide.csv")
+    assert max(len(table.lines) for table in in_batches(path)[1]) < 300
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

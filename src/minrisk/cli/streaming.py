@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import math
 import sys
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from minrisk.files.output import keeps_types, write_table
 from minrisk.files.reading import Reading
 from minrisk.files.stream import BATCH_BYTES, Stream
 from minrisk.files.table import LABEL_NAMES, Table
+from minrisk.workflow.drift import drift_notes
 from minrisk.workflow.names import Matcher
 from minrisk.workflow.rule import Rule
 from minrisk.workflow.stream_decisions import Applied, assess_stream
@@ -41,6 +43,7 @@ def _opened(given: Given, *, keep_empty: bool = False, added: int = 0) -> Iterat
         if given.scheduler:
             from minrisk.core.dask_source import connect, on_cluster
 
+            logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks
             client = stack.enter_context(connect(given.scheduler))
             options["distribute"] = functools.partial(on_cluster, client=client)
         size = min(BATCH_BYTES, memory_of(given) // 32)
@@ -148,7 +151,8 @@ def test(given: Test) -> None:
         rule = _for_rule(rule, stream, given)
         label = tables.label_for(rule, stream.first, given.label)
         with tables.about(stream, given):
-            assessment = assess_stream(rule, stream, label, _typing(rule, label), remarks)
+            assessment, some = assess_stream(rule, stream, label, _typing(rule, label), remarks)
+            remarks += drift_notes(rule.drift(some))
     finish(rule, assessment, given, _notes(stream) + remarks, stream.path)
 
 

@@ -19,14 +19,20 @@ with needing("dask"):
     import cloudpickle  # type: ignore[import-untyped]
     import dask
     import dask.array as da
-    from distributed import Client, wait
+    from distributed import CancelledError, Client, KilledWorker, as_completed
+    from distributed.comm import CommClosedError
 
 T = TypeVar("T")
+PATIENCE = 3.0  # seconds for a scheduler to answer, and to have a worker
 _FAN_IN = 16  # results that one task adds
 
 
 class DaskSource(Source):
-    """Partitions that are `dask.delayed`, run by a client or else by Dask's current scheduler."""
+    """Partitions that are run by a client, or else by Dask's current scheduler.
+
+    Each is a function and its arguments, which may be `dask.delayed`. The task that works on a
+    partition makes it too, so the scheduler has no cause to keep it or to move it.
+    """
 
     def __init__(self, parts: Sequence[Any], skims: Sequence[Any] = (), client: Any = None) -> None:
         self.parts, self.skims, self.client = parts, skims or parts, client
@@ -37,13 +43,14 @@ class DaskSource(Source):
         X = by_rows(X)
         pieces = partitions(X)
         others = (_beside(X, len(pieces), values) for values in (y, weights))
-        return cls([dask.delayed(_part)(*each) for each in zip(pieces, *others, strict=True)])
+        return cls([(Part, *each) for each in zip(pieces, *others, strict=True)])
 
     def __len__(self) -> int:
         return len(self.parts)
 
     def read(self, number: int) -> Part:
-        part: Part = self.parts[number].compute(scheduler=self.client)
+        make, *arguments = self.parts[number]
+        part: Part = dask.delayed(make)(*arguments).compute(scheduler=self.client)
         return part
 
     def map(
@@ -63,8 +70,9 @@ class DaskSource(Source):
         tasks = _tasks(packed(work), self.parts, given)
         if self.client is not None and is_watched():
             tasks = self.client.compute(tasks)
-            for future in steps(PASS, tasks):
-                wait(future)
+            finished = as_completed(tasks, loop=self.client.loop)
+            for _ in steps(PASS, tasks):
+                next(finished)
         total: T = _summed(tasks).compute(scheduler=self.client)
         return total
 
@@ -75,18 +83,25 @@ class DaskSource(Source):
 
 def on_cluster(source: Source, client: Any) -> DaskSource:
     """The same partitions, read and worked on by a client's workers. The source must pickle."""
-    shared, numbers = (
-        dask.delayed(source, name=unique("source"), traverse=False),
-        range(len(source)),
-    )
-    return DaskSource([shared.read(n) for n in numbers], [shared.skim(n) for n in numbers], client)
+    shared = dask.delayed(source, name=unique("source"), traverse=False)
+    numbers, ways = range(len(source)), (_read, _skim)
+    parts, skims = ([(way, shared, number) for number in numbers] for way in ways)
+    return DaskSource(parts, skims, client)
+
+
+def _read(source: Source, number: int) -> Part:
+    return source.read(number)
+
+
+def _skim(source: Source, number: int) -> Part:
+    return source.skim(number)
 
 
 @contextlib.contextmanager
-def connect(address: str, patience: float = 3.0) -> Iterator[Any]:
-    """A client of a running scheduler, which must answer and have a worker within some seconds."""
+def connect(address: str) -> Iterator[Any]:
+    """A client of a running scheduler. A cluster that fails is an `InputError`."""
     try:
-        client = Client(address, timeout=patience, set_as_default=False)
+        client = Client(address, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` "
@@ -94,11 +109,19 @@ def connect(address: str, patience: float = 3.0) -> Iterator[Any]:
         ) from error
     with client:
         try:
-            client.wait_for_workers(1, timeout=patience)
+            client.wait_for_workers(1, timeout=PATIENCE)
         except TimeoutError:
             advice = "Start one with `dask worker ADDRESS`."
             raise InputError(f"The scheduler at {address!r} has no workers. {advice}") from None
-        yield client
+        try:
+            yield client
+        except KilledWorker as error:
+            raise InputError(
+                f"The workers of {address!r} died on a batch. See their logs: each needs the "
+                "same version of minrisk, and enough memory."
+            ) from error
+        except (CancelledError, CommClosedError) as error:
+            raise InputError(f"The scheduler at {address!r} stopped answering.") from error
 
 
 def unique(name: str) -> str:
@@ -110,14 +133,15 @@ def packed(work: Any) -> bytes:
     return bytes(cloudpickle.dumps(work))
 
 
-def _run(work: bytes, *arguments: Any) -> Any:
+def _run(work: bytes, own: Any, make: Callable[..., Part], *arguments: Any) -> Any:
     with as_worker():
-        return cloudpickle.loads(work)(*arguments)
+        return cloudpickle.loads(work)(make(*arguments), own)
 
 
 def _tasks(work: Any, parts: Sequence[Any], given: Sequence[Any]) -> list[Any]:
     task = dask.delayed(_run, name=unique("minrisk"))
-    return [task(work, *pair) for pair in zip(parts, given or range(len(parts)), strict=True)]
+    pairs = zip(given or range(len(parts)), parts, strict=True)
+    return [task(work, own, *part) for own, part in pairs]
 
 
 def _summed(tasks: Sequence[Any]) -> Any:
@@ -125,10 +149,6 @@ def _summed(tasks: Sequence[Any]) -> Any:
     add = dask.delayed(add_up)
     sums = [add(tasks[start : start + _FAN_IN]) for start in range(0, len(tasks), _FAN_IN)]
     return sums[0] if len(sums) == 1 else _summed(sums)
-
-
-def _part(X: Data, y: Data, weights: Data) -> Part:
-    return Part(X, y, weights)
 
 
 def by_rows(X: Data) -> Data:

@@ -79,9 +79,11 @@ class Scattered:
         counts = list(source.map(lambda part, n: _Count.of(part, n, labelled), skim=True))
         if not (seen := [count for count in counts if count is not None]):
             raise InputError("The partitions have no rows.")
-        if len({(count.first.shape[1], count.names) for count in seen}) > 1:
+        if len({(np.shape(count.first), count.names) for count in seen}) > 1:
             raise InputError("The partitions must all have the same columns, in the same order.")
-        d = check_rows(estimator, seen[0].first, reset=True).shape[1]
+        d = check_rows(estimator, seen[0].first, reset=True, learn=True).shape[1]
+        if getattr(estimator, "text_levels_", None):
+            raise not_distributed("A column of text", "Give each of its values a 0/1 column.")
         require_labels(estimator, None if labelled and not all(c.has_labels for c in seen) else 0)
         classes, appearances = encode(np.concatenate([count.classes for count in seen]))
         sizes, weights = np.zeros((len(counts), len(classes)), np.int64), np.zeros(len(classes))
@@ -238,7 +240,7 @@ class _Count(NamedTuple):
         np.minimum.at(firsts, codes, np.arange(n))
         order, names = np.argsort(firsts), tuple(map(str, getattr(part.X, "columns", ())))
         return cls(
-            part.X.head(1) if names else np.array(as_matrix(part.X[:1])),
+            part.X.head(1) if names else copy.deepcopy(part.X[:1]),
             names,
             part.y is not None,
             classes[order],
@@ -263,6 +265,4 @@ def check_training(
         return check_sample(estimator, X, y, sample_weight, groups)
     if groups is not None:
         raise not_distributed("Leaving out whole groups")
-    if getattr(estimator, "_takes_text", False):
-        raise not_distributed("A density that takes text")
     return Scattered.of(estimator, as_source(X, y, sample_weight), labelled=labelled)

@@ -21,8 +21,9 @@ from minrisk.core.sources import Sums, not_distributed
 from minrisk.decision.bayes import resolve_priors
 from minrisk.densities.kept import KeptRows
 from minrisk.evaluation import shortcuts
-from minrisk.evaluation.intervals import Interval
+from minrisk.evaluation.intervals import Interval, binomial_interval
 from minrisk.evaluation.scores import HeldOut
+from minrisk.geometry.wild import without_swamping
 
 if TYPE_CHECKING:
     import polars as pl
@@ -64,22 +65,20 @@ class Tallied(HeldOut):
 
     @property
     def upper_bound(self) -> float:
-        return _binomial(self._tested - self.counts.trace(), self._tested, 0.9)[1]
+        return _binomial(self._tested - self.counts.trace(), self._tested, 0.05)[1]
 
     def by_class(self) -> "pl.DataFrame":
         import polars as pl
 
         rows = self.counts.sum(axis=1)
         errors = rows - self.counts.diagonal()
-        low, high = zip(*map(_binomial, errors, rows), strict=True)
+        low, high = binomial_interval(errors, rows)
         figures = {"rows": rows, "errors": errors, "error": errors / rows, "low": low, "high": high}
         return pl.DataFrame({"class": self.classes.tolist(), **figures})
 
 
-def _binomial(errors: int, rows: int, level: float = 0.95) -> Interval:
-    from scipy.stats import binomtest
-
-    low, high = binomtest(int(errors), int(rows)).proportion_ci(level)
+def _binomial(errors: int, rows: int, tail: float = 0.025) -> Interval:
+    low, high = binomial_interval(errors, rows, tail)
     return float(low), float(high)
 
 
@@ -153,7 +152,7 @@ def _priors(classifier: Any, rows: Scattered) -> Floats:
 
 
 def _from_moments(classifier: Any, rows: Scattered, folds: _Folds) -> list[Any]:
-    """The Gaussian rule of each fold, if the rows are complete."""
+    """The Gaussian rule of each fold, if the rows are complete and none is nonsense."""
     density = shortcuts.gaussian_of(classifier, rows)
     if density is None or not shortcuts.folds_can_add(density, rows, folds.count):
         return []
@@ -162,7 +161,9 @@ def _from_moments(classifier: Any, rows: Scattered, folds: _Folds) -> list[Any]:
             density, sample, folds(sample, place), folds.count
         )
     )
-    return list(shortcuts.fold_rules(classifier, density, moments)) if moments.is_finite else []
+    if not moments.is_finite or without_swamping(rows, moments) is not rows:
+        return []
+    return list(shortcuts.fold_rules(classifier, density, moments))
 
 
 def _refitted(classifier: Any, rows: Scattered, folds: _Folds) -> list[Any]:

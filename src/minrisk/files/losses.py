@@ -18,6 +18,15 @@ def read_loss(path: str | os.PathLike[str]) -> dict[str, dict[str, float]]:
 
     The corner cell names what the rows are: `truth` for a row to each true class and a column to
     each action, or `action` for the other way round.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "loss.csv")
+    ...     _ = path.write_text("truth,ship,scrap\\ngood,0,1\\nbad,20,0\\n")
+    ...     read_loss(path)
+    {'good': {'ship': 0.0, 'scrap': 1.0}, 'bad': {'ship': 20.0, 'scrap': 0.0}}
     """
     try:
         table = open_table(path, header=True)

@@ -74,10 +74,8 @@ def write_table(
 
     The rows may come in batches with the same columns. Text is never left as a live formula.
     """
-    dialect, batches = (
-        dialect or Dialect(),
-        iter([rows] if isinstance(rows, pl.DataFrame) else rows),
-    )
+    batches = iter([rows] if isinstance(rows, pl.DataFrame) else rows)
+    dialect = dialect or Dialect()
     if dialect.separator == " ":
         dialect = replace(dialect, separator=";" if dialect.decimal == "," else ",")
     if not isinstance(target, str | os.PathLike):

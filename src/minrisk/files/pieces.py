@@ -78,9 +78,8 @@ class File:
         """A Parquet file's rows, and about the bytes of each in memory."""
         with scanning(self.name, self.path) as scan:
             rows, head = scan.select(pl.len()).collect().item(), scan.head(100).collect()
-        return rows, _CELL_BYTES * head.width + head.select(
-            ~pl.selectors.numeric()
-        ).estimated_size() / max(1, head.height)
+        others = head.select(~pl.selectors.numeric()).estimated_size()
+        return rows, _CELL_BYTES * head.width + others / max(1, head.height)
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -185,7 +184,7 @@ def _cut_text(
     ):
         raise InputError(
             f"{file.name} cannot be read in batches. Save it as UTF-8, with a line feed after "
-            "each row."
+            "each row, or give a larger --memory."
         )
     head = _whole_rows(stream, HEAD_BYTES, HEAD_LINES + (reading.skip or 0))
     line_bytes = len(head) / max(1, head.count(b"\n"))
@@ -205,7 +204,7 @@ def _cut_text(
 def _runs(stream: IO[bytes], head: bytes, size: int, least: int) -> Iterator[bytes]:
     """The text in runs of rows. A short last one joins the one before, since it may be a footer."""
     held = head + _whole_rows(stream, size - len(head), 0)
-    while data := _whole_rows(stream, size, 0):
+    while data := _whole_rows(stream, size, 4 * least + 1):
         if len(data) < size // 2 or len(data.lstrip(_BLANK).split(b"\n", 4 * least)) <= 4 * least:
             held += data
         else:

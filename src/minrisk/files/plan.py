@@ -137,7 +137,7 @@ class Plan:
         return found > 0 and found > sum(text.str.count_matches(code).sum() for text in texts)
 
     def _as_in_head(self, cells: pl.Series) -> Column | None:
-        """The column, if it plainly is what it was in the head: numbers, or tidy words."""
+        """The column, if it plainly is what it was in the head: numbers, codes or tidy words."""
         if cells.dtype != pl.String:
             is_suspect = cells.dtype == pl.Float64 and math.isnan(cells.sum())
             return Column(cells.fill_nan(None) if is_suspect else cells)
@@ -146,6 +146,8 @@ class Plan:
             is_same = whole.count() == cells.count() > 0 and not is_zero_padded(cells).any()
             return Column(whole) if is_same else None
         words = cells.unique().drop_nulls()
+        if words.str.contains("^[0-9]{1,18}$").all() and is_zero_padded(words).any():
+            return Column(cells)
         is_word = words.str.contains(_WORDS) & ~words.is_in(MISSING_NUMBER)
         is_word &= words.cast(pl.Float64, strict=False).is_null() & ~words.str.contains(BELOW_LIMIT)
         return Column(cells) if len(words) and is_word.all() else None

@@ -15,7 +15,7 @@ from minrisk.core.arrays import Integers
 from minrisk.core.errors import CellError, InputError, listed
 from minrisk.core.sources import Part, Source
 from minrisk.files.account import Account
-from minrisk.files.cells import counted, floor_of, stated_limits
+from minrisk.files.cells import Column, counted, floor_of, stated_limits
 from minrisk.files.dialect import find_decimal
 from minrisk.files.folders import files_of
 from minrisk.files.formats import from_grid, open_typed
@@ -147,7 +147,7 @@ class Stream:
                 self._decimals.add(decimal)
                 yield result
         except CellError as error:
-            raise CellError(starts[-1] + error.row, error.column, error.problem) from None
+            raise error.named((), starts[-1]) from None
         assert total is not None
         files = [counted(len(self.files), "file")] * Path(self.path).is_dir()
         self.account = replace(total, path=self.path, form=files + total.form)
@@ -179,6 +179,9 @@ class Stream:
                 with _naming_its_file():
                     decimal = find_decimal(grid, first.dialect.separator, [])
             table = from_grid(grid, replace(first.dialect, decimal=decimal), reading, [], [])
+            for name in self.account.words & {*cells.columns}:  # its 007 may be in other rows
+                if table.columns[name].values.dtype == pl.Int64:
+                    table.columns[name] = Column(cells[name])
         return replace(
             table, lines=rows + 1, unit=self.unit, locate=lambda row: self.place(int(rows[row]))
         )
@@ -282,7 +285,7 @@ class _Converted(Source):
         try:
             return self.convert(self.batches.table(number))
         except CellError as error:
-            raise CellError(self.starts[number] + error.row, error.column, error.problem) from None
+            raise error.named((), self.starts[number]) from None
 
     def skim(self, number: int) -> Part:
         return (self.shortcut or self.read)(number)

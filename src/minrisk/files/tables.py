@@ -66,6 +66,15 @@ def read(
     ------
     InputError
         If the file is unreadable or ambiguous, or a column of numbers holds stray text.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "lab.csv")
+    ...     _ = path.write_text("Run 4\\nlot;mass\\n007;1,5\\n008;NA\\n009;2,25\\n")
+    ...     read(path).rows()
+    [('007', 1.5), ('008', None), ('009', 2.25)]
     """
     table = open_table(path, **options)
     as_text, filled = ({c} if isinstance(c, str) else set(c) for c in (text, fill_down))

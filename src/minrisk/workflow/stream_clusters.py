@@ -12,15 +12,18 @@ from sklearn.exceptions import ConvergenceWarning
 
 from minrisk.classifiers.base import Classifier
 from minrisk.clustering.kmeans import KMeans
-from minrisk.core.arrays import Numbers
+from minrisk.clustering.validity import FEWEST
+from minrisk.core.arrays import Flags, Numbers
 from minrisk.core.inputs import incomplete_rows
 from minrisk.core.sources import Part, Source
 from minrisk.densities.mixture import GaussianMixture
+from minrisk.densities.restarts import STRAY
 from minrisk.files.stream import Stream, detached, joined
 from minrisk.files.table import Table
 from minrisk.geometry.shapes import FullShape
 from minrisk.geometry.subspace import reciprocal
-from minrisk.workflow.cluster_models import _bayes_rule, mixture_rule
+from minrisk.geometry.wild import bulk_limits
+from minrisk.workflow.cluster_models import bayes_rule, mixture_rule
 from minrisk.workflow.cluster_profiles import Agreement
 from minrisk.workflow.cluster_rule import ClusterRule
 from minrisk.workflow.clusters import cluster
@@ -56,12 +59,22 @@ class StreamClusters:
 
     def _refitted(self, rule: ClusterRule, sample: pl.DataFrame) -> ClusterRule:
         columns, typed, model = rule.columns, self.typed, copy.copy(rule.model)
+        low, high = bulk_limits(some := columns.matrix(sample), STRAY)
+
+        def strays(X: Numbers) -> Flags:
+            return np.asarray(((low > X) | (high < X)).any(axis=1))
+
+        are_few = strays(some).sum() < max(FEWEST, len(some) // 1000)  # or they are a cluster
 
         def source(change: Callable[[Numbers], Numbers]) -> Source:
-            return self.stream.source(lambda table: Part(change(columns.matrix(typed(table)))))
+            def convert(table: Table) -> Part:
+                X = columns.matrix(typed(table))
+                return Part(change(X[~far] if are_few and (far := strays(X)).any() else X))
+
+            return self.stream.source(convert)
 
         # If most rows have gaps, the complete ones say less than the subsample, which was filled.
-        if rule.method == "kmeans" and incomplete_rows(columns.matrix(sample)).mean() < 0.5:
+        if rule.method == "kmeans" and incomplete_rows(some).mean() < 0.5:
             model.classifier_ = _centres(model.classifier_, source)
         elif rule.method == "mixture":
             model.classifier_ = _components(model.classifier_, source)
@@ -108,7 +121,7 @@ def _centres(nearest: Any, source: Callable[..., Source]) -> Classifier:
         source(scaled)
     )
     centres = origin + model.cluster_centers_ * deviations
-    return _bayes_rule(replace(shape, means=centres), nearest.priors_)
+    return bayes_rule(replace(shape, means=centres), nearest.priors_)
 
 
 def _components(bayes: Any, source: Callable[..., Source]) -> Classifier:

@@ -31,6 +31,12 @@ def _add_notes(notes: list[str], more: Iterable[str]) -> None:
     notes += [note for note in more if note not in notes][: max(0, _MOST_NOTES - len(notes))]
 
 
+def _some(frame: pl.DataFrame, number: int, rows: int) -> pl.DataFrame:
+    """A batch's part in a sample of all the `rows`, which is set against the training rows."""
+    n, random = frame.height, np.random.default_rng(number)
+    return detached(frame[random.choice(n, min(n, math.ceil(MOST_ROWS * n / rows)), replace=False)])
+
+
 @dataclass
 class Applied:
     """Yields each batch with its decisions. After that, `counts` and `notes` cover all the rows."""
@@ -43,7 +49,7 @@ class Applied:
     notes: list[str] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        rule, typed, share = self.rule, self.typed, MOST_ROWS / self.stream.most_rows
+        rule, typed, total = self.rule, self.typed, self.stream.most_rows
         types = self.stream.types() if self.keeps_types else None
 
         def decided(
@@ -51,9 +57,8 @@ class Applied:
         ) -> tuple[pl.DataFrame, dict[str, int], list[str], pl.DataFrame]:
             decision = rule.decide(frame := typed(table), notes := list[str]())
             rows = table.cells if types is None else as_types(table, types)
-            random, n = np.random.default_rng(number), frame.height
-            some = frame[random.choice(n, min(n, math.ceil(share * n)), replace=False)]
-            return with_decisions(rows, decision), decision.counts, notes, detached(some)
+            some = _some(frame, number, total)
+            return with_decisions(rows, decision), decision.counts, notes, some
 
         samples = []
         for rows, counts, notes, some in self.stream.map(decided):
@@ -66,13 +71,16 @@ class Applied:
 
 def assess_stream(
     rule: Rule, stream: Stream, label: str, typed: Typing, notes: list[str]
-) -> Assessment:
-    """As `Rule.test`. The counts are exact; past many thousand groups the interval bundles them."""
-    label = find_label(stream.first.names, label)
+) -> tuple[Assessment, pl.DataFrame]:
+    """As `Rule.test`, with a sample of the rows.
+
+    The counts are exact; past many thousand groups the interval bundles them.
+    """
+    label, total = find_label(stream.first.names, label), stream.most_rows
     group = rule.group and Matcher(stream.first.names)(rule.group)
 
-    def outcomes(table: Table, _: int) -> tuple[pl.DataFrame, list[str]]:
-        decision = rule.decide(typed(table), remarks := list[str]())
+    def outcomes(table: Table, number: int) -> tuple[pl.DataFrame, list[str], pl.DataFrame]:
+        decision = rule.decide(frame := typed(table), remarks := list[str]())
         units = pl.repeat(-1, len(decision), dtype=pl.Int64, eager=True)
         if group:
             names = as_text(spelling(table, group)).replace("", None)
@@ -82,10 +90,11 @@ def assess_stream(
         arrays = cells, decision.chosen, decision.best_action, decision.causes, units
         rows = pl.DataFrame(dict(zip(_OUTCOME, arrays, strict=True)))
         counts = rows.group_by(_OUTCOME).agg(count=pl.len().cast(pl.Int64))
-        return detached(counts), remarks
+        return detached(counts), remarks, _some(frame, number, total)
 
-    parts, is_bundled = list[pl.DataFrame](), False
-    for part, remarks in stream.map(outcomes):
+    parts, samples, is_bundled = list[pl.DataFrame](), list[pl.DataFrame](), False
+    for part, remarks, some in stream.map(outcomes):
+        samples.append(some)
         _add_notes(notes, remarks)
         parts.append(part)
         if sum(map(len, parts[1:])) > _MOST_ENTRIES:
@@ -101,7 +110,7 @@ def assess_stream(
     decision = Decision(terms, unscored[:, None], chosen, action, unscored, cause)
     units = np.where(unit < 0, -1, np.unique(unit, return_inverse=True)[1])
     assessment = rule._assess(decision, truths.drop_nulls().to_numpy(), units, notes)
-    return replace(assessment, repeats=count)
+    return replace(assessment, repeats=count), joined(samples)
 
 
 def _added(parts: list[pl.DataFrame], is_bundled: bool) -> pl.DataFrame:

@@ -50,11 +50,8 @@ def study_stream(stream: Stream, label: str, typed: Typing, size: int, **options
     frame = typed(table := stream.gathered(pool.cells, pool.rows))
     frame = frame.with_columns(pl.Series(label, classes.tolist()).gather(codes))
 
-    chances, policy = (
-        stratified_chances(totals, size).clip(max=1),
-        options.get("policy") or Policy(),
-    )
-    is_enriched = chances > chances.min()
+    chances = stratified_chances(totals, size).clip(max=1)
+    is_enriched, policy = chances > chances.min(), options.get("policy") or Policy()
     if is_enriched.any() and policy.priors is None:
         shares = dict(zip(classes.tolist(), (totals / total).tolist(), strict=True))
         options["policy"] = replace(policy, priors=shares)
@@ -189,16 +186,10 @@ class _Refit:
     def _refitted(self, fitted: Any) -> Any:
         """On the classes' numbers, which are quicker to pass about than their names."""
         new, is_bayes = clone(fitted), isinstance(fitted, BayesClassifier)
-        classes, source = self.sample.classes, self.source(None if is_bayes else self.chances)
-        if isinstance(getattr(fitted, "density_", None), Independent):
-            for X, y, _ in source.map(lambda part, _: part):
-                if len(y):
-                    new.partial_fit(X, y, classes=np.arange(len(classes)))
-        else:
-            new.fit(source, None)
-        new.classes_ = classes
+        new.fit(self.source(None if is_bayes else self.chances), None)
+        new.classes_ = self.sample.classes
         if is_bayes:
-            new.density_.classes_ = classes
+            new.density_.classes_ = new.classes_
             new.priors_ = new.priors_ if self.chances is None else fitted.priors_
         return new
 

@@ -25,7 +25,7 @@ Typing = Callable[[Table], pl.DataFrame]
 """From a table to the frame that a study or a rule takes."""
 
 _SPARE = 1.5  # a pass keeps this many times the rows that will be wanted
-_RARE_CLASS = 200
+_RARE_CLASS = 200  # rows, the most that `stratified_chances` asks for
 _RARE_VALUE = 20  # rows on average, so that there is all but surely one
 _SHOWN = 5
 
@@ -157,10 +157,8 @@ def draw(
         counts = {n: tally(cells, label if n == label else None) for n, cells in columns.items()}
         free |= {n for n in counts if n != label and counts[n].height > MOST_LEVELS + 1}
         counts = {name: counts[name] for name in counts if name not in free}
-        rows, numeric = (
-            np.flatnonzero(is_wanted(keys, counts, columns.__getitem__)),
-            _numeric(values),
-        )
+        rows = np.flatnonzero(is_wanted(keys, counts, columns.__getitem__))
+        numeric = values.select(pl.selectors.numeric())
         ranges = pl.concat([numeric.min(), numeric.max()]).cast(pl.Float64)
         by_batch = [counts[label]] if label else []
         return Pool(detached(table.cells[rows]), rows, keys[rows], counts, ranges, by_batch), free
@@ -190,10 +188,6 @@ def draw(
         if sum(len(part.rows) for part in parts[1:]) > size or len(parts) > 100:
             parts = [merged(parts)]
     return merged(parts)
-
-
-def _numeric(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.select(pl.selectors.numeric())
 
 
 def uniform(stream: Stream, size: int, seed: int, text: Collection[str] = ()) -> Pool:
