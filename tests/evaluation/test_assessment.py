@@ -100,9 +100,9 @@ def test_cost_against_prior():
 def test_choosing_among_equals_does_not_flatter_the_error():
     own, allowed, covered = [], [], []
     for seed in range(60):
-        found = [normal_scores(100, 12 * seed + i).assess() for i in range(12)]
-        winner, error, _ = choose(found, 0)
-        own.append(found[winner].error)
+        found = [normal_scores(100, 12 * seed + i) for i in range(12)]
+        error = choose(found, mr.Policy(), np.zeros(12, bool), 0, team_size=1, tolerance=0).error
+        own.append(min(each.error for each in found))
         allowed.append(error.estimate)
         covered.append(error.low <= norm.sf(1) <= error.high)
     assert np.mean(own) < norm.sf(1) - 0.04

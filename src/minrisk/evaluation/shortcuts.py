@@ -30,7 +30,6 @@ from minrisk.core.scattered import Rows
 from minrisk.decision.bayes import posteriors, resolve_priors
 from minrisk.decision.link import Link
 from minrisk.densities.gaussian import Gaussian
-from minrisk.evaluation.foreign import is_ours as is_ours
 from minrisk.evaluation.leave_one_out import left_out_densities
 from minrisk.geometry.wild import without_swamping
 

@@ -19,9 +19,9 @@ from minrisk.core.progress import steps
 from minrisk.decision.bayes import posteriors
 from minrisk.decision.link import Link
 from minrisk.evaluation.average import moved
+from minrisk.evaluation.foreign import is_ours
 from minrisk.evaluation.held_out import held_out, held_out_each
 from minrisk.evaluation.scores import HeldOut
-from minrisk.evaluation.shortcuts import is_ours
 from minrisk.workflow.candidates import Candidate
 from minrisk.workflow.plan import Plan
 
