@@ -21,6 +21,7 @@ from minrisk.core.sources import Sums, not_distributed
 from minrisk.decision.bayes import resolve_priors
 from minrisk.densities.kept import KeptRows
 from minrisk.evaluation import shortcuts
+from minrisk.evaluation.foreign import is_ours
 from minrisk.evaluation.intervals import Interval, binomial_interval
 from minrisk.evaluation.scores import HeldOut
 from minrisk.geometry.wild import without_swamping
@@ -110,7 +111,7 @@ def held_out_scattered(
     """`held_out` for a classifier that is built on statistics."""
     if not isinstance(cv, Integral) or repeats != 1:
         raise not_distributed("That split", "Give a number of folds, with no repeats.")
-    if not shortcuts.is_ours(estimator) or not _stands_on_statistics(estimator):
+    if not is_ours(estimator) or not _stands_on_statistics(estimator):
         raise not_distributed(f"Testing a {type(estimator).__name__} in folds")
     rows = check_training(classifier := clone(estimator), X, y, groups=groups)
     assert isinstance(rows, Scattered)
