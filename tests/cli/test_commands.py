@@ -91,7 +91,7 @@ def test_the_options_of_fit():
 def test_labels_stay_as_they_were_meant(labels, classes):
     rows = (f"{i % 2 + i / 100},{label}" for i, label in enumerate(labels.split() * 3))
     Path("t.csv").write_text("\n".join(["x,class", *rows]))
-    assert as_json("fit", "t.csv")["classes"] == classes
+    assert as_json("fit", "t.csv", "--method", "linear")["classes"] == classes
     assert as_json("test", "t.minrisk", "t.csv")["errors"] == 0
 
 
@@ -246,7 +246,7 @@ def test_categories_that_look_like_numbers():
     rows = (f"{['1', '2', '3', '5+'][i % 4]},{i * 7 % 11},{'ab'[i % 4 > 1]}" for i in range(40))
     Path("t.csv").write_text("\n".join(["size,x,class", *rows]))
     assert "give --text" in run("fit", "t.csv", status=2).stderr
-    assert as_json("fit", "t.csv", "--text", "size")["error"]["estimate"] == 0
+    assert as_json("fit", "t.csv", "--text", "size", "--method", "linear")["error"]["estimate"] == 0
     assert as_json("test", "t.minrisk", "t.csv")["errors"] == 0
 
 

@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from minrisk.clustering.dendrogram import _checked, _levels, cut
+from minrisk.clustering.dendrogram import as_linkage, cut, cut_levels
 from minrisk.core.arrays import Data, Floats, as_floats
 from minrisk.core.errors import InputError, require_choice, require_count
 from minrisk.plots.canvas import DASHED, PLAIN, Style, axes, key, remark, shown, whole
@@ -40,7 +40,7 @@ def dendrogram(
     A leaf of several rows shows their number in brackets, and a single row its label or its place
     from 1. With `n_clusters` the cut is drawn, and each cluster has the colour of its number.
     """
-    matrix = _checked(Z)
+    matrix = as_linkage(Z)
     n, parts = len(matrix) + 1, matrix[:, :2].astype(np.int64)
     count = 1 if n_clusters is None else n_clusters
     clusters = cut(matrix, count)
@@ -71,7 +71,7 @@ def dendrogram(
     )
     ax.add_collection(LineCollection(lines, colors=colors, linewidths=1.4, capstyle="projecting"))
     if 1 < count <= len(tips):
-        levels = np.append(0, _levels(matrix))
+        levels = np.append(0, cut_levels(matrix))
         ax.axhline(levels[n - count : n - count + 2].mean(), **DASHED)
         remark(ax, f"cut into {count:,} clusters")
     names = [

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from minrisk.core.arrays import Data, Flags, Integers, Labels, Numbers
+from minrisk.core.arrays import Data, Flags, Integers, Labels
 from minrisk.core.errors import InputError, listed
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample, incomplete_rows
@@ -71,12 +71,6 @@ def _check_classes(names: Labels, n: int, label: str) -> None:
             f"{label!r} has {classes:,} different values in {counted(n, 'row')}, so it does not "
             f"look like classes. They must repeat, and there may be {MOST_CLASSES:,} at most."
         )
-
-
-def as_table(table: Data) -> tuple[pl.DataFrame, Numbers | None]:
-    """The rows as a frame, and as a matrix if that is how they came; its columns are numbered."""
-    cells = Cells.of(table)
-    return cells.frame, None if isinstance(cells.table, pl.DataFrame) else cells.table
 
 
 def _labels(

@@ -23,7 +23,7 @@ def profiles(X: Numbers, columns: Columns, labels: Integers, count: int) -> pl.D
         value
         for name in columns.names
         for value in (
-            [(name, columns.levels[name][i]) for i in columns._indicated(name)]
+            [(name, columns.levels[name][i]) for i in columns.indicated(name)]
             if name in columns.levels
             else [(name, None)]
         )

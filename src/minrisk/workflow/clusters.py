@@ -33,7 +33,7 @@ from minrisk.workflow.cluster_models import MOST_FILLED, MOST_FITTED, Scaled, fi
 from minrisk.workflow.cluster_profiles import Agreement, profiles
 from minrisk.workflow.cluster_rule import ClusterRule
 from minrisk.workflow.columns import Columns
-from minrisk.workflow.label import _usual_label, find_label, read_labels
+from minrisk.workflow.label import find_label, read_labels, usual_label
 from minrisk.workflow.usable import choose_columns
 
 _NAMES = {"kmeans": "k-means", "mixture": "Gaussian mixture", "ward": "Ward's linkage"}
@@ -201,7 +201,7 @@ def _classes(
 ) -> tuple[str | None, tuple[Labels, Flags] | None]:
     """The column of classes, if any, then the labels of the rows that have one, and those rows."""
     if y is None:
-        y = _usual_label(cells.names)
+        y = usual_label(cells.names)
         if y is None:
             return None, None
         notes.append(f"Took {y!r} for classes, which take no part in finding the clusters.")

@@ -73,7 +73,8 @@ class Columns:
     levels: dict[str, list[str]]
     offered: list[str]
 
-    def _indicated(self, name: str) -> range:
+    def indicated(self, name: str) -> range:
+        """The places of the levels of a text column that get a 0/1 column."""
         count = len(self.levels[name])
         return range(1 if count == 2 else 0, count)
 
@@ -84,7 +85,7 @@ class Columns:
             coded
             for name in self.names
             for coded in (
-                [f"{name}={self.levels[name][i]}" for i in self._indicated(name)]
+                [f"{name}={self.levels[name][i]}" for i in self.indicated(name)]
                 if name in self.levels
                 else [name]
             )
@@ -93,7 +94,7 @@ class Columns:
     @property
     def text_places(self) -> list[list[int]]:
         """The columns of the matrix that each text column became."""
-        widths = [len(self._indicated(name)) if name in self.levels else 1 for name in self.names]
+        widths = [len(self.indicated(name)) if name in self.levels else 1 for name in self.names]
         spans = zip(self.names, itertools.accumulate(widths), widths, strict=True)
         return [
             list(range(stop - width, stop)) for name, stop, width in spans if name in self.levels
@@ -129,7 +130,7 @@ class Columns:
         for name, column in zip(self.names, map(given.__getitem__, found), strict=True):
             if name in self.levels:
                 places = self._places(name, column, notes)
-                parts += [(places == place).cast(pl.Int8) for place in self._indicated(name)]
+                parts += [(places == place).cast(pl.Int8) for place in self.indicated(name)]
             else:
                 parts.append(column if column.dtype.is_numeric() else numbers(column))
         return as_rows(parts)

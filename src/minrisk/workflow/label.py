@@ -23,20 +23,21 @@ def find_label(names: Sequence[str], label: str | None) -> str:
     """The column that is named, or else the one called class or label."""
     if label is not None:
         return Matcher(names).columns([label], " to take the classes from")[0]
-    if found := _usual_label(names):
+    if found := usual_label(names):
         return found
     raise InputError(
         f"No column is named 'class' or 'label'. {_ASK} The columns are {listed(names)}."
     )
 
 
-def _usual_label(names: Sequence[str]) -> str | None:
+def usual_label(names: Sequence[str]) -> str | None:
+    """The column called class or label, if there is one."""
     return next(filter(None, map(Matcher(names), LABEL_NAMES)), None)
 
 
 def choose_label(frame: pl.DataFrame, label: str | None, notes: list[str]) -> str:
     """As `find_label`, but a column of any name will do if no other could hold classes."""
-    if label is not None or _usual_label(frame.columns):
+    if label is not None or usual_label(frame.columns):
         return find_label(frame.columns, label)
     candidates = [column.name for column in frame if _could_be_classes(column)]
     if len(candidates) > 1:

@@ -81,6 +81,8 @@ def _count_lines(result: Clustering) -> Iterator[str]:
         yield f"{found}, as asked."
         return
     yield f"{found}: {count.reason}."
+    if result.n_clusters == 1:
+        yield "To divide the rows all the same, give --clusters K."
     if count.votes:
         votes = ", ".join(f"{INDEXES.get(name, name)} {n}" for name, n in count.votes.items())
         yield f"Each index by itself: {votes}."
