@@ -54,7 +54,7 @@ def standings(
     lines = []
     for entry, own in sorted(judged, key=lambda e: (e[0] is not winner, round(e[1].cost, 12))):
         paired = compare(own, best)
-        is_worse = paired.difference > 0 and not paired.is_tie
+        is_worse = paired.interval[0] > 0 and not paired.is_tie
         interval = (0.0, 0.0) if entry is winner else paired.interval
         verdict = "winner" if entry is winner else "worse" if is_worse else "tie"
         lines.append(_line(entry, verdict, own.error, own.cost, paired.difference, *interval))
