@@ -19,7 +19,6 @@ from minrisk.files.output import keeps_types, write_table
 from minrisk.files.reading import Reading
 from minrisk.files.stream import BATCH_BYTES, Stream
 from minrisk.files.table import LABEL_NAMES, Table
-from minrisk.workflow.drift import drift_notes
 from minrisk.workflow.names import Matcher
 from minrisk.workflow.rule import Rule
 from minrisk.workflow.stream_decisions import Applied, assess_stream
@@ -51,7 +50,7 @@ def _opened(given: Given, *, keep_empty: bool = False, added: int = 0) -> Iterat
             reading = Reading(**tables.reading_options(given, keep_empty))
             stream = Stream(given.table, reading, size, added, **options)
         except InputError as error:
-            raise InputError(tables._as_options(str(error))) from None
+            raise InputError(tables.as_options(str(error))) from None
         yield stream
 
 
@@ -144,7 +143,7 @@ def apply(given: Apply) -> None:
 
 
 def test(given: Test) -> None:
-    from minrisk.cli.commands.test import finish
+    from minrisk.cli.commands.test import beside_training, finish
 
     rule, remarks = inputs.rule_of(given), list[str]()
     with _opened(given, added=len(rule.classes_) + 8) as stream:
@@ -152,7 +151,7 @@ def test(given: Test) -> None:
         label = tables.label_for(rule, stream.first, given.label)
         with tables.about(stream, given):
             assessment, some = assess_stream(rule, stream, label, _typing(rule, label), remarks)
-            remarks += drift_notes(rule.drift(some))
+            remarks += beside_training(rule, some)
     finish(rule, assessment, given, _notes(stream) + remarks, stream.path)
 
 

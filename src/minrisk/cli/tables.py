@@ -88,12 +88,12 @@ def _open(given: TableOptions, keep_empty: bool) -> Table:
     try:
         table = open_table(given.table, **reading_options(given, keep_empty))
     except InputError as error:
-        raise InputError(_as_options(str(error))) from None
+        raise InputError(as_options(str(error))) from None
     note(table.summary)
     return table
 
 
-def _as_options(message: str) -> str:
+def as_options(message: str) -> str:
     """The remedies in a message, as a command line spells them."""
     message = message.replace("below_limit='half'", "--below-limit half")
     message = message.replace("header=True", "--header").replace("header=False", "--no-header")
@@ -110,10 +110,10 @@ def about(table: Located, given: TableOptions) -> Iterator[None]:
         advice = " If the column holds categories, give --text." * (
             "not a number" in error.problem and "text" in vars(given)
         )
-        raise InputError(_as_options(error.at(place)) + advice) from None
+        raise InputError(as_options(error.at(place)) + advice) from None
     except InputError as error:
         if isinstance(error, FileError):
-            raise InputError(_as_options(str(error))) from None
+            raise InputError(as_options(str(error))) from None
         raise InputError(f"{table.path}: {error}") from None
     except (TypeError, ValueError) as error:
         if not (isinstance(given, ValidationOptions) and given.settings):

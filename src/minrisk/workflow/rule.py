@@ -238,11 +238,14 @@ class Rule:
             names = [] if frame is None else frame.columns
             label = find_label(names, y or Matcher(names)(self.label) or self.label)
             assert frame is not None
-            # Classes that differ only in case were kept apart on purpose.
-            as_typed = len({folded(str(c)) for c in self.classes_}) < len(self.classes_)
-            y, is_labelled = read_labels(frame.get_column(label), notes, as_typed=as_typed)
+            y, is_labelled = read_labels(frame.get_column(label), notes, as_typed=self._minds_case)
             decision, units = decision[is_labelled], units[is_labelled]
         return self._assess(decision, y, units, notes)
+
+    @property
+    def _minds_case(self) -> bool:
+        """Classes that differ only in case were kept apart on purpose."""
+        return len({folded(str(c)) for c in self.classes_}) < len(self.classes_)
 
     def _assess(self, decision: Decision, y: Data, units: Integers, notes: list[str]) -> Assessment:
         found, codes = factorise(as_labels(y))

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from minrisk.core.text import folded
 from minrisk.decision.decision import Decision
 from minrisk.evaluation.assessment import Assessment
 from minrisk.files.stream import Stream, as_types, detached, joined
@@ -102,8 +101,7 @@ def assess_stream(
             is_bundled |= len(parts[0]) > _MOST_ENTRIES
     entries = _added(parts, is_bundled).sort(_OUTCOME)
 
-    as_typed = len({folded(str(c)) for c in rule.classes_}) < len(rule.classes_)
-    truths = truths_of(stream, label, entries, typed, notes, as_typed)
+    truths = truths_of(stream, label, entries, typed, notes, rule._minds_case)
     entries, terms = entries.filter(truths.is_not_null()), rule.model.terms_
     _, chosen, action, cause, unit, count = (column.to_numpy() for column in entries)
     unscored = np.full(len(unit), np.nan)

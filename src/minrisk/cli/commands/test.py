@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import polars as pl
+
 from minrisk.cli import inputs, tables, wording
 from minrisk.cli.options.rules import Test
 from minrisk.cli.terminal import note, say, say_json
@@ -27,8 +29,13 @@ def assessed(rule: Rule, table: Table, given: Test, notes: list[str]) -> Assessm
     with tables.about(table, given):
         rule = replace(inputs.for_batch(rule, frame, given), group=group or rule.group)
         assessment = (rule.test_groups if given.per_group else rule.test)(frame, label, notes=notes)
-        notes += drift_notes(rule.drift(frame)) + [_SEEN] * rule.was_trained_on(frame)
+        notes += beside_training(rule, frame)
     return assessment
+
+
+def beside_training(rule: Rule, frame: pl.DataFrame) -> list[str]:
+    """Notes on rows that have drifted from the training rows, or that are those very rows."""
+    return drift_notes(rule.drift(frame)) + [_SEEN] * rule.was_trained_on(frame)
 
 
 def finish(rule: Rule, assessment: Assessment, given: Test, notes: list[str], source: str) -> None:
