@@ -63,10 +63,11 @@ def draw_all(pictures):
 
 def main():
     draw_all(50)
-    study, known, new = mr.study_objects("wood"), mr.measure("wood"), mr.measure("new-wood")
+    known, new = mr.Measuring().find_all("wood"), mr.measure("new-wood")
     for features in ["brightness"], ["graininess"], ["brightness", "graininess"]:
-        rule = mr.study(known, features=features, method="linear").rule
+        rule = mr.study_objects(known, features=features, method="linear").rule
         print(f"By {' and '.join(features)}: {rule.test(new).error:.1%} of new pieces are wrong")
+    study = mr.study_objects(known)
     print(f"By every measurement: {study.rule.test(new).error:.1%} of new pieces are wrong")
     mr.plots.objects(study.rule.inspect("belt.jpg")).figure.savefig("belt-annotated.png")
 

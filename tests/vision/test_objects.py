@@ -150,6 +150,24 @@ def test_touching_small_and_cut_objects():
     np.testing.assert_allclose(parted["x"], [60, 105], atol=1)
 
 
+@pytest.mark.parametrize("blank", [np.nan, -np.inf, -3.4e38, 1e300])
+def test_pixels_with_no_data_are_left_out(blank):
+    table = mr.measure(np.where(X < 5, blank, 0.2 + 0.6 * disc(60, 80, 25)))
+    assert table["x", "brightness"].rows() == [pytest.approx((60, 0.8), 0.02)]
+
+
+def test_grey_deep_palette_alpha_and_turned_pictures_measure_alike():
+    save(0.2 + 0.6 * wedge(90, 60)[0], "plain.png")
+    (exif := Image.Exif())[0x112] = 6
+    with Image.open("plain.png") as image:
+        Image.fromarray(np.asarray(image).astype(np.uint16) * 257).save("deep.png")
+        image.convert("P").save("palette.png")
+        image.convert("RGBA").save("alpha.png")
+        image.rotate(90, expand=True).save("turned.png", exif=exif)
+    table = mr.measure(".", grey=True)["x", "y", "area", "brightness"].to_numpy()
+    np.testing.assert_allclose(table, table[[0] * 5], 1e-5)
+
+
 def test_real_photographs():
     coins = pytest.importorskip("skimage.data").coins()
     assert len(mr.measure(coins, border="skip")) == 24

@@ -28,6 +28,7 @@ _GRID = 64  # samples each way, to which the background is fitted
 _DEGREE = 4
 _NOISES = 5.0  # the least contrast, in standard deviations of the background
 _FAINTEST = 0.04  # and as a share of the brightest value
+_ABSURD = 1e12  # such a value stands for no data, and its cube would overflow
 _NEIGHBOURS = np.ones((3, 3), bool)
 _READING = threading.Lock()  # the reader changes the filters of warnings, which threads share
 
@@ -50,6 +51,9 @@ class View:
             values, valid, white = picture.values, picture.valid, picture.white
         else:
             values, valid, white = _from_array(np.asarray(image))
+        if values.dtype.kind == "f":
+            valid = valid & (abs(values) < np.float32(_ABSURD)).all(axis=2)
+            values = np.where(valid[..., None], values, 0)
         planes = np.divide(values.transpose(2, 0, 1), white, dtype=np.float32, order="C")
         if not valid.all():
             planes[:, ~valid] = np.median(planes[:, valid], axis=1)[:, None] if valid.any() else 0
@@ -70,7 +74,7 @@ def _from_array(values: NDArray[Any]) -> tuple[NDArray[Any], Flags, float]:
     values = np.atleast_3d(values)
     if values.shape[0] * values.shape[1] > MOST_PIXELS:
         raise InputError(f"The picture has more than {MOST_PIXELS:,} pixels. Make it smaller.")
-    valid = np.asarray(np.isfinite(values).all(axis=2))
+    valid = np.ones(values.shape[:2], bool)
     if values.shape[2] in (2, 4) and values.dtype.kind == "u":
         values, valid = values[..., :-1], values[..., -1] > 0
     return values, valid, np.iinfo(values.dtype).max if values.dtype.kind == "u" else 1.0

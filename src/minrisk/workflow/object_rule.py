@@ -77,7 +77,7 @@ def study_objects(
 
     Parameters
     ----------
-    images : folder, or list of folders and files
+    images : folder, list of folders and files, or what `Measuring.find_all` gave
     measuring : Measuring, optional
         How to find the objects.
     features : names, optional
