@@ -55,7 +55,7 @@ def finish(rule: Rule, assessment: Assessment, given: Test, notes: list[str], so
     if rule.has_error and not given.per_group:
         is_broken = error.low > rule.error.high
         expected = wording.error_line(rule.error, "Expected from training")
-        say(expected + ", so these rows differ from those" * is_broken)
+        say(expected + ", which is clearly lower" * is_broken)
     if decision.terms.policy.has_costs:
         say(wording.cost_line(cost, assessment))
     say(*wording.rejection_lines(assessment), *wording.policy_lines(decision.terms))
