@@ -89,7 +89,7 @@ def workers(rows=2_000_000):
     print(f"| mixture | {rows:,} x 16 | {one:.2f} s | {two:.2f} s | {one / two:.2f}x |")
 
 
-def peers(rows=4_000_000):
+def peers(rows=2_000_000):
     import numpy as np
     from dask_ml.cluster import KMeans
     from dask_ml.naive_bayes import GaussianNB

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from minrisk.classifiers.base import Classifier
 from minrisk.clustering.kmeans import KMeans
 from minrisk.clustering.validity import FEWEST
-from minrisk.core.arrays import Flags, Numbers
+from minrisk.core.arrays import Flags, Floats, Numbers
 from minrisk.core.inputs import incomplete_rows
 from minrisk.core.sources import Part, Source
 from minrisk.densities.mixture import GaussianMixture
@@ -113,14 +113,12 @@ def _centres(nearest: Any, source: Callable[..., Source]) -> Classifier:
     origin, deviations = shape.means[0], np.sqrt(shape.variances[0])
 
     def scaled(X: Numbers) -> Numbers:
-        Z = (X - origin) * reciprocal(deviations)
+        Z: Floats = (X - origin) * reciprocal(deviations)
         return Z[~np.isnan(Z).any(axis=1)] if np.isnan(Z.sum()) else Z
 
     start = scaled(shape.means)
-    model = KMeans(len(start), init=start, algorithm="lloyd", max_iter=_LLOYD_STEPS).fit(
-        source(scaled)
-    )
-    centres = origin + model.cluster_centers_ * deviations
+    model = KMeans(len(start), init=start, algorithm="lloyd", max_iter=_LLOYD_STEPS)
+    centres = origin + model.fit(source(scaled)).cluster_centers_ * deviations
     return bayes_rule(replace(shape, means=centres), nearest.priors_)
 
 
