@@ -35,7 +35,7 @@ def _beyond(X: Numbers, limits: tuple[Floats, Floats], columns: int) -> Flags:
     return is_wild
 
 
-def _are_few(wild: Floats, rows: Integers) -> Flags:
+def _are_few(wild: Floats | Integers, rows: Integers) -> Flags:
     return (wild <= 2 + rows / 20) & (2 * wild < rows)
 
 

@@ -13,11 +13,13 @@ from minrisk.evaluation.scores import HeldOut
 from minrisk.files.cells import counted
 from minrisk.geometry.wild import bulk_limits
 from minrisk.workflow.audit import Problem
+from minrisk.workflow.runs import share_nearby
 
 _GLANCE = 2000
 _FEWEST = 10  # samples of a class: with fewer, even no error at all leaves over 30% possible
 _FAR = 100  # times the spread of the bulk of a column
 _ODDS = 9
+_IN_RUNS = 0.4
 
 
 def findings(problem: Problem) -> list[str]:
@@ -28,6 +30,7 @@ def findings(problem: Problem) -> list[str]:
     X, codes = as_floats(problem.sample.X[glance]), problem.sample.codes[glance]
     return [
         *_giveaways(problem, X, codes),
+        *_runs(problem),
         *_small_classes(problem),
         *_contradictions(problem),
         *_wild_cells(problem),
@@ -61,6 +64,15 @@ def _giveaways(problem: Problem, X: Floats, codes: Integers) -> Iterator[str]:
             f"{names}{' each' * (len(found) > 1)} alone tell{'s' * (len(found) == 1)} the class of "
             "nearly every row. A column that was filled in from the class, or after it was known, "
             "makes the error look too good: leave it out with --ignore."
+        )
+
+
+def _runs(problem: Problem) -> Iterator[str]:
+    if (share := share_nearby(problem.sample)) > _IN_RUNS:
+        yield (
+            f"Rows that stand together are alike: {share:.0%} have their closest match nearby, "
+            "where chance gives 10%. If they share a source, such as a person or a batch, the "
+            "error for a new source will be higher: give --group, or try --split ordered."
         )
 
 
