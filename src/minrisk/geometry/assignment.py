@@ -25,7 +25,7 @@ class Block:
     ) -> None:
         self._X, self._weights = X, weights
         self._screen: Any = None
-        self._credit = 80 + 1e7 / (X.size + 16 * len(X)) if may_screen else np.inf
+        self._credit = 128 + 1e7 / (X.size + 16 * len(X)) if may_screen else np.inf
 
     def assign(self, centres: Floats, part: int, labels: Integers) -> Sums:
         """The sums, changes and doubts of `kernels.centres.assign`."""

@@ -142,7 +142,7 @@ def assign(
     panel, changes, doubts = space[line_start(space) :], 0, 0
     found, scores = panel[d * LANES :], panel[(d + 2) * LANES :]
     totals = scores[padded(count, ROWS) * LANES :]
-    is_wide = count <= min(d // 10, 12)  # then transposing the rows would cost more than it saves
+    is_wide = count <= min(d // 24, 6)  # then transposing the rows would cost more than it saves
     for row in range(n if is_wide else 0):
         for line in range(0, d, 8):
             prefetch(X, row * d + line + 512)

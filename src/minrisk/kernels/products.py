@@ -13,6 +13,7 @@ from minrisk.kernels.compiler import inline
 from minrisk.kernels.tile import (
     LANES,
     ROWS,
+    SQUARE,
     Tile,
     add_lanes,
     at_least,
@@ -22,6 +23,7 @@ from minrisk.kernels.tile import (
     load,
     load_first,
     repeat,
+    transpose_square,
 )
 
 
@@ -59,7 +61,13 @@ def line_start(array: Any) -> int:
 def transpose_into(panels: Any, at: int, X: Any, first: int, count: int) -> None:
     """Copy `count` rows of X, from `first`, into consecutive float64 panels in a flat array."""
     d = X.shape[1]
-    for i in range(count):
+    whole = count // SQUARE * SQUARE * (d >= SQUARE)
+    for i in range(0, whole, SQUARE):
+        start = at + i // LANES * d * LANES + i % LANES
+        for left in range(0, d, SQUARE):
+            j = min(left, d - SQUARE)  # the last square may overlap the one before
+            transpose_square(panels, start + j * LANES, X, (first + i) * d + j, d)
+    for i in range(whole, count):
         start = at + i // LANES * d * LANES + i % LANES
         for j in range(d):
             panels[np.uint64(start + j * LANES)] = X[np.uint64(first + i), np.uint64(j)]

@@ -32,7 +32,7 @@ def _host() -> tuple[int, int]:
 
 REGISTER_BITS, ROWS = _host()
 LANES = 2 * REGISTER_BITS // 64
-SINGLE_LANES = 2 * LANES
+SINGLE_LANES, SQUARE = 2 * LANES, LANES // 2
 
 _INT, _WORD = ir.IntType(64), ir.IntType(32)
 
@@ -248,6 +248,33 @@ def store_first(_: Any, array: Any, at: Any, count: Any, row: Any) -> Any:
         _call(builder, name, ir.VoidType(), values, address, _WORD(4), mask)
 
     return types.void(array, types.intp, types.intp, row), emit
+
+
+@intrinsic
+def transpose_square(_: Any, panel: Any, at: Any, X: Any, start: Any, stride: Any) -> Any:
+    """panel[at + j * LANES + i] = X[start + i * stride + j] in float64, for i, j below SQUARE."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        vector, half = ir.VectorType(ir.DoubleType(), SQUARE), SQUARE // 2
+        source = _address(context, builder, X, *args[2:4])
+        target = _address(context, builder, panel, *args[:2])
+
+        def row_of(first: Any, step: Any, number: int) -> Any:
+            address = builder.gep(first, [builder.mul(step, _INT(number))])
+            return builder.bitcast(address, vector.as_pointer())
+
+        places = (row_of(source, args[4], i) for i in range(SQUARE))
+        rows = [builder.load(place, align=4, typ=vector) for place in places]
+        zips = ([first + i // 2 + i % 2 * SQUARE for i in range(SQUARE)] for first in (0, half))
+        masks = [ir.Constant(ir.VectorType(_WORD, SQUARE), lanes) for lanes in zips]
+        for _ in range(half.bit_length()):  # each perfect shuffle moves one bit from row to lane
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
+        for j, row in enumerate(rows):
+            builder.store(row, row_of(target, _INT(LANES), j), align=4)
+
+    assert panel.dtype == X.dtype == types.float64 and X.layout == "C"
+    return types.void(panel, types.intp, X, types.intp, types.intp), emit
 
 
 @intrinsic
