@@ -92,6 +92,3 @@ def largest_jump(linkage: Data, max_clusters: int | None = None) -> Jump:
         return Jump(1, float(falling.max(initial=0)), np.inf)
     widest = int(gaps.argmax())
     return Jump(widest + 2, float(falling[widest + 1]), float(falling[widest]))
-
-
-_checked, _levels = as_linkage, cut_levels

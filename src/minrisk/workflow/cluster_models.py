@@ -109,6 +109,3 @@ def bayes_rule(shape: Shape, priors: Floats) -> Classifier:
     density = Gaussian("diag").fit(shape.means, numbers)
     density.shape_ = shape
     return BayesClassifier.known(density, dict(zip(numbers, priors.tolist(), strict=True)))
-
-
-_bayes_rule = bayes_rule
