@@ -1,4 +1,4 @@
-"""Jobs whose target is a time, not a ratio: `python benchmarks/solo.py [commands|windows]`."""
+"""Jobs whose target is a time: `python benchmarks/solo.py [commands|large|windows]`."""
 
 import os
 import subprocess
@@ -8,10 +8,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import polars as pl
+from processes import run
 
 import minrisk as mr
 
-from harness import best_time, gaussian_classes
+from harness import best_time, gaussian_classes, million
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
 
@@ -36,6 +38,19 @@ def commands():
         yield "`--help`", best_time(lambda: run("--help"))[1]
 
 
+def large():
+    """`fit` with no options, and its peak memory, on a long table and on a wide one."""
+    X, y = gaussian_classes(100, 200, 2)
+    wide = np.hstack([X, np.random.default_rng(0).normal(size=(100, 19_800))]), y
+    with tempfile.TemporaryDirectory() as folder:
+        for X, y in wide, million():
+            pl.DataFrame(X).with_columns(pl.Series("class", y)).write_csv(
+                Path(folder, "t.csv"), float_precision=6
+            )
+            seconds, peak = run(folder, "-m", "minrisk", "fit", "t.csv")
+            yield f"`fit` on a CSV of {len(X):,} x {X.shape[1]:,}, in {peak:,.0f} MB", seconds
+
+
 def windows():
     """A million samples and a million queries, with the automatic width and rtol=0.001."""
     for d in 1, 2, 3:
@@ -52,6 +67,6 @@ def windows():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["commands", "windows"]:
-        for job, seconds in {"commands": commands, "windows": windows}[name]():
+    for name in sys.argv[1:] or ["commands", "large", "windows"]:
+        for job, seconds in {"commands": commands, "large": large, "windows": windows}[name]():
             print(f"| {job} | {seconds:.2f} s |", flush=True)

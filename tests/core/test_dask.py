@@ -79,6 +79,12 @@ def test_results_are_lazy_and_equal_those_in_memory(rows, estimator, method):
     close(da.compute(lazy)[0], getattr(clone(estimator).fit(X, y), method)(QUERIES))
 
 
+def test_a_selection_is_undone_lazily(rows):
+    selector = mr.FeatureSelector(2).fit(*rows)
+    lazy = selector.inverse_transform(selector.transform(rows[0]))
+    close(lazy.compute(), X * selector.support_)
+
+
 def test_folds_and_scores(rows):
     rule = mr.QuadraticDiscriminant()
     close(mr.held_out(rule, *rows, 5).posteriors, mr.held_out(rule, X, y, 5).posteriors)

@@ -129,6 +129,11 @@ class FeatureSelector(SelectorMixin, Transformer):  # type: ignore[misc]
             return np.compress(self._get_support_mask(), check_rows(self, X), axis=1)
         return super().transform(X)
 
+    @lazily
+    def inverse_transform(self, X: Data) -> Data:
+        """The chosen columns in their places, with zeros in the others."""
+        return super().inverse_transform(X)
+
     def _sizes(self, count: int) -> range:
         if self.n_features == "auto":
             return range(1, min(count, require_count("max_features", self.max_features)) + 1)
