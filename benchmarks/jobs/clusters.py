@@ -9,6 +9,7 @@ from sklearn import cluster, metrics, mixture
 from sklearn.preprocessing import scale
 
 import minrisk as mr
+from minrisk.core.arrays import as_floats
 
 from harness import Job
 
@@ -61,7 +62,7 @@ def on_pairs(ours, peer):
 
 
 def linking(method, peer):
-    return on_pairs(lambda X, y: mr.linkage(X, method), lambda X, y: peer(np.asarray(X)))
+    return on_pairs(lambda X, y: mr.linkage(X, method), lambda X, y: peer(as_floats(X)))
 
 
 def by_silhouette(X, y):
