@@ -29,6 +29,9 @@ COUNTERS = {
     "within class": ROW % 60,
     "timestamp": 1.7e9 + RANDOM.exponential(90, 120).cumsum(),
     "Sample code": RANDOM.choice(10**7, 120, replace=False),
+    "t": 1.7e9 + RANDOM.exponential(90, 120).cumsum(),
+    "reading": 500 + RANDOM.uniform(30, 90, 120).cumsum(),
+    "accession": RANDOM.permutation(1000 + RANDOM.integers(1, 4, 120).cumsum()),
     "class_id": SORTED,
 }
 
@@ -84,10 +87,67 @@ def test_replicates_that_no_column_names(d):
     assert audit(X, y, group=False).sample.groups is None
 
 
+SPOILERS = {
+    "a replicate's number": lambda X, r: np.c_[X, ROW % 3 + 1],
+    "a column of noise": lambda X, r: np.c_[X, r.normal(size=120)],
+    "two more": lambda X, r: np.c_[X, r.integers(2, size=120), r.normal(size=120)],
+    "gaps": lambda X, r: np.where(r.random(X.shape) < 0.05, np.nan, X),
+    "much noise": lambda X, r: X + 0.2 * r.normal(size=X.shape),
+    "half are single": lambda X, r: np.where(ROW[:, None] < 60, X, r.normal(size=X.shape)),
+}
+
+
+@pytest.mark.parametrize("spoiler", SPOILERS)
+def test_replicates_are_seen_through(spoiler):
+    random, errors = np.random.default_rng(0), []
+    for _ in range(30):
+        X = random.normal(size=(40, 8))[ROW // 3] + 0.02 * random.normal(size=(120, 8))
+        X, y = SPOILERS[spoiler](X, random), random.permutation(np.arange(40) % 2)[ROW // 3]
+        units = audit(X, y).sample.groups
+        errors.append(mr.held_out(mr.KNearestNeighbors(1), X, y, groups=units).error)
+    assert 0.45 < np.mean(errors) < 0.56
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("specimen", [f"S{i // 3}_{i % 3 + 1}" for i in ROW]),
+        ("file", [f"leaf{i // 3}{'abc'[i % 3]}" for i in ROW]),
+        ("specimen", [None if i % 3 else f"S{i}" for i in ROW]),
+        ("pot", [None if i % 3 else f"S{i}" for i in ROW]),
+        ("sample", [None if i % 3 else int(i) for i in ROW]),
+    ],
+)
+def test_specimens_that_names_imply(name, values):
+    problem = audit(table_of(ROW // 3 % 2, **{name: values}), "class")
+    assert name not in problem.columns.names
+    assert same_partition(problem.sample.groups, ROW // 3)
+
+
+def test_animals_that_are_numbered_within_each_class():
+    assert audit(table_of(ROW // 60, mouse=ROW // 3 % 20 + 1), "class").group == "mouse"
+
+
+def test_doses_and_categories_that_tell_the_class_are_features():
+    dose = 5 + 5 * (ROW // 6)
+    assert "dose" in audit(table_of(dose > 50, dose=dose), "class").columns.names
+    trade = RANDOM.integers(12, size=120)
+    table = table_of(trade % 2, trade=np.array(list("abcdefghijkl"))[trade])
+    assert "trade" in audit(table, "class").columns.names
+
+
+def test_sorted_measurements_are_not_counters():
+    random = np.random.default_rng(0)
+    for values in [random.normal, random.uniform, random.exponential] * 20:
+        assert "m" in audit(table_of(m=np.sort(values(size=120))), "class").columns.names
+
+
 def test_scattered_rows_and_tight_classes_are_not_replicates():
     random, y = np.random.default_rng(0), np.arange(60) % 12
     for d in [1, 2, 3, 10] * 10:
         assert audit(random.normal(size=(60, d)), y % 2).sample.groups is None
+        curve = random.normal(size=(200, d)) @ random.normal(size=(d, 12))
+        assert audit(curve, np.arange(200) % 2).sample.groups is None
     assert audit(np.eye(12)[y] + 0.01 * random.normal(size=(60, 12)), y).sample.groups is None
 
 

@@ -16,6 +16,7 @@ Levels = dict[int, list[str]]
 def folded(text: str) -> str:
     """What is left of a text without its case and spacing. Genotypes, as Aa and AA, keep case."""
     plain = " ".join(unicodedata.normalize("NFKC", text).replace("_", " ").split())
+    plain = re.sub(r"^'(?=[=+@-])", "", plain)  # the mark that keeps a formula from a spreadsheet
     if re.fullmatch(r"-?[0-9]+\.[0-9]*", plain):  # 1.0 is 1, but 007 is not 7
         return plain.rstrip("0").rstrip(".")
     if re.fullmatch(r"(?i)([a-z])\1", plain):

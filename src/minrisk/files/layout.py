@@ -60,7 +60,7 @@ def find_table(
     names = _fit_names(grid.take(rows), names, sample.fields, notes)
     kept = filled > 0
     if reading.keep_empty:
-        kept |= grid.fields > 1
+        kept |= (grid.fields > 1) | (sample.fields == 1)
     blanks = int(np.count_nonzero((~kept & (grid.lines > head))[rows[0] : rows[-1]]))
     body = grid.take(start + np.flatnonzero(kept[start : rows[-1] + 1]))
     above = 0 if head else int(body.lines[0]) - 1 - (top is not None)

@@ -23,7 +23,7 @@ from minrisk.files.cells import number_pattern
 from minrisk.files.dialect import Dialect
 
 _FORMULA = r"^[=+\-@\t\r]"
-_HARMLESS = f"{number_pattern('.')}|{number_pattern(',')}|^-$|^[+-](?i:inf|infinity)$"
+_HARMLESS = f"{number_pattern('.')}|{number_pattern(',')}|^[+-]$|^[+-](?i:inf|infinity)$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _BATCH_CELLS = 1 << 22
 
@@ -192,6 +192,6 @@ def _write_text(
 
 
 def _defused(column: pl.Series) -> pl.Series:
-    text = _as_text(column)
+    text = _as_text(column.alias(""))  # Polars takes a name such as ^a$ for a pattern
     is_live = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
-    return ("'" + text).zip_with(is_live, text).alias(column.name) if is_live.any() else text
+    return (("'" + text).zip_with(is_live, text) if is_live.any() else text).alias(column.name)

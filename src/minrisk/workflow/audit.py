@@ -116,7 +116,14 @@ def _held_together(
         notes.append(
             f"{name!r} {how} {units.max() + 1:,} specimens, whose rows are held out together."
         )
-    elif units is None and copies and (units := near_copies(sample.X, sample.codes)) is not None:
+    for column in others.labels:
+        if units is None and (implied := identifiers.implied_specimens(column, sample.codes)):
+            units = group_codes(implied[0])
+            notes.append(
+                f"{column.name!r} {implied[1]} {units.max() + 1:,} specimens, whose rows are held "
+                "out together."
+            )
+    if units is None and copies and (units := near_copies(sample.X, sample.codes)) is not None:
         notes.append(
             f"The rows come in {units.max() + 1:,} tight clumps, like repeated measurements of "
             "specimens; each clump is held out together."

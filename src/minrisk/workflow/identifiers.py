@@ -10,11 +10,12 @@ from minrisk.core.arrays import Flags, Floats, Integers
 
 MOST_LEVELS = 200
 _ID = re.compile(r"(?i:(^|[\W_])(id|index|nr|no|row|barcode)\W*$)|[a-z](Id|ID|Nr|No)$")
-_BEING = "specimen|subject|patient|participant|individual|donor"
+_BEING = "specimen|subject|patient|participant|individual|donor|volunteer|speaker|mouse|rat"
 _NUMBERED = r"(?i)(^|[\W_])({})([\W_]?(number|num|code|name|id|#))?$"
 _INDIVIDUAL = re.compile(_NUMBERED.format(_BEING))
 _SPECIMEN = re.compile(_NUMBERED.format(_BEING + "|sample|batch|lot|serial|case|animal|tube"))
 _CLOCK = re.compile(r"(?i)(^|[\W_])(timestamp|date|datetime)$")
+_REPLICATE = r"(?i)^(.*\w)[\W_]+((r|rep)\W?)?\d\d?$|^(.*\d)[\W_]*([a-z]|r\d|rep\d)$"
 _DATE = r"^(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]\d\d?:\d\d.*)?$"
 
 
@@ -49,6 +50,11 @@ def are_measurements(names: Sequence[str], X: Floats, codes: Integers | None, ro
     return np.asarray(~is_suspect & ~np.array([is_named(name) for name in names], bool))
 
 
+def _unrepeated_span(rows: int) -> float:
+    """Whole measurements within this range would repeat, but for a chance of e^-10 or less."""
+    return rows * min(rows / 20, 20)
+
+
 def _may_be_numbering(X: Floats, codes: Integers | None, rows: int) -> Flags:
     """Whole numbers that fill their range once, or repeat within a class and not across."""
     codes = np.zeros(len(X), np.int64) if codes is None else codes
@@ -58,6 +64,7 @@ def _may_be_numbering(X: Floats, codes: Integers | None, rows: int) -> Flags:
     repeats, mixed = is_repeat.sum(axis=1), (is_repeat & (np.diff(cells.imag) != 0)).sum(axis=1)
     present, span = np.isfinite(X).sum(axis=0), np.fmax.reduce(X) - np.fmin.reduce(X)
     is_dense = (repeats <= 0.1 * present) & (span < 1.25 * rows)
+    is_dense |= (repeats == 0) & (span < _unrepeated_span(rows))
     distinct = present - repeats
     is_pure = (distinct >= 10) & (mixed <= 0.1 * distinct) & codes.any()
     if len(X) == rows:  # in a part of the rows, a specimen may show only once
@@ -81,7 +88,13 @@ def is_counter(name: str, values: Floats, classes: int = 1) -> bool:
     even = np.isclose(steps, usual).mean() if usual else 0
     if not is_distinct:
         return bool(usual == 1 and even > 0.9 and distinct * classes >= 0.95 * n)
-    if even > 0.75 or (_CLOCK.search(name) and _is_ordered(steps)):
+    is_clock = _CLOCK.search(name) or any(1e9 < values.min() / u < 2.5e9 for u in (1, 1000))
+    if even > 0.75 or (is_clock and _is_ordered(steps)):
+        return True
+    # The steps of a sorted measurement are far less steady.
+    if usual and n >= 30 and (np.abs(steps / usual - 1) < 0.6).mean() > 0.9:
+        return True
+    if is_whole and distinct == n and np.ptp(values) < _unrepeated_span(n):
         return True
     # Rows may have been deleted or shuffled since they were numbered, but hardly both.
     return bool(is_whole and n >= 20 and np.ptp(values) < (5 if _is_ordered(steps) else 1.25) * n)
@@ -112,20 +125,40 @@ def names_specimens(column: pl.Series, codes: Integers | None) -> bool:
         return count >= 2 * classes
     if count < max(10, 3 * classes) or by_chance < 3:
         return False
-    if not is_numeric:
-        return True
     runs, hops = len(rows["value"].rle()), len(pairs.sort("value", "class")["class"].rle())
+    if not is_numeric:  # plain words that many scattered rows share are categories
+        is_word = "name" not in name.lower() and not column.alias("").str.contains(r"\d").any()
+        return not (is_word and n >= 8 * count and runs > n / 2)
     return runs == count or hops > max(2 * classes, count / 4) + 2 * (len(pairs) - count)
+
+
+def implied_specimens(column: pl.Series, codes: Integers) -> tuple[pl.Series, str] | None:
+    """The specimens that a column of different names implies, and how, if each has one class."""
+    text = column.cast(pl.String).alias("")
+    if text[0] is not None and text.null_count() >= 0.4 * len(text):
+        names, how = text.forward_fill(), "names the first row of"
+        sizes = names.unique_counts().to_numpy()
+        if not is_named(column.name) and (sizes == np.median(sizes)).mean() < 0.8:
+            return None
+    elif column.dtype == pl.String and not holds_dates(text):
+        names, how = text.str.replace(_REPLICATE, "${1}${4}"), "without its endings marks"
+    else:
+        return None
+    is_repeated = 10 <= names.n_unique() <= 0.75 * len(names)
+    return (names, how) if is_repeated and _classes_per_value(names, codes) <= 1.1 else None
 
 
 def is_specimen_value(column: pl.Series) -> bool:
     """Whether numbers that mark specimens were measured, once for each, and not given as names.
 
     Names are called so, or are dense, or start near 0, or have one length, or rise down the table.
+    Levels such as 5, 10, 15 are not names.
     """
     if is_named(column.name) or not column.dtype.is_numeric():
         return False
     values = column.drop_nulls().unique(maintain_order=True).cast(pl.Float64).to_numpy()
+    if np.gcd.reduce(np.diff(values).astype(np.int64)) > 1:
+        return True
     lengths = np.unique(np.floor(np.log10(np.abs(values).clip(1))))
     is_sparse = np.ptp(values) > 20 * len(values) and 0 < values.max() < 20 * values.min()
     return bool(is_sparse and len(lengths) > 1 and not _is_ordered(np.diff(values)))

@@ -21,16 +21,20 @@ _GLANCE = 1000  # rows that are enough to show that most columns are measurement
 
 @dataclass(frozen=True, eq=False)
 class Others:
-    """The columns that name specimens or rows, and those that `keep` would restore."""
+    """The columns that name specimens or rows, and those that `keep` would restore.
+
+    `labels` are all that were left out for naming something, even with gaps or repeats.
+    """
 
     specimens: list[pl.Series]
     identifiers: list[pl.Series]
+    labels: list[pl.Series]
     left_out: list[str]
 
     def only(self, rows: Integers) -> "Others":
-        return Others(
-            [c[rows] for c in self.specimens], [c[rows] for c in self.identifiers], self.left_out
-        )
+        kinds = self.specimens, self.identifiers, self.labels
+        specimens, identifiers, labels = ([column[rows] for column in kind] for kind in kinds)
+        return Others(specimens, identifiers, labels, self.left_out)
 
 
 def _reason_to_leave_out(column: pl.Series, codes: Integers | None, *, is_chosen: bool) -> str:
@@ -97,7 +101,7 @@ def choose_columns(
     is_plain = identifiers.are_measurements(numeric, X, seen, cells.height)
     plain = set(np.array(numeric, object)[is_plain]) - texts
 
-    names, levels, others = [], {}, Others([], [], [])
+    names, levels, others = [], {}, Others([], [], [], [])
     for name in offered:
         if name in plain:
             names += [name] * (name in wanted)
@@ -115,6 +119,7 @@ def choose_columns(
         else:
             is_chosen = name in chosen or (wanted == {name} and values.dtype != pl.String)
             if why := _reason_to_leave_out(values, codes, is_chosen=is_chosen):
+                others.labels.append(given)
                 others.identifiers.extend([given] * (values.n_unique() >= 0.95 * len(values)))
                 is_final = values.dtype == pl.String and values.n_unique() > identifiers.MOST_LEVELS
                 others.left_out.extend([name] * (name in wanted and not is_final))
