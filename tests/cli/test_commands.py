@@ -49,10 +49,8 @@ def test_fit_show_apply_and_test_the_penguins():
     assert fitted["error"]["low"] <= fitted["error"]["estimate"] < fitted["error"]["high"] < 0.04
     assert as_json("show", "penguins.minrisk")["error"] == fitted["error"]
     assert fitted["name"] in run("show", "penguins.minrisk").stdout
-    original, table = (
-        pl.read_csv(PENGUINS, infer_schema=False),
-        applied("penguins.minrisk", PENGUINS),
-    )
+    original = pl.read_csv(PENGUINS, infer_schema=False)
+    table = applied("penguins.minrisk", PENGUINS)
     assert table[:, :8].equals(original)
     assert table.columns[8:13] == ["predicted", "action", "status", "reason", "p(Adelie)"]
     tested = as_json("test", "penguins.minrisk", PENGUINS)
@@ -101,6 +99,26 @@ def test_a_test_table_may_hold_only_the_classes_that_look_like_numbers():
     Path("new.csv").write_text("\n".join(["x,class", *rows[0::3], *rows[1::3]]))
     run("fit", "t.csv")
     assert as_json("test", "t.minrisk", "new.csv")["errors"] == 0
+
+
+@pytest.mark.parametrize("classes", [("+", "-"), ("+ve", "-ve"), ("007", "2.0")])
+@pytest.mark.parametrize("name", ["x", "^x$"])
+def test_the_result_of_apply_can_be_tested_and_applied(classes, name):
+    rows = "".join(
+        f"{i % 2 * 9 + i % 7 / 8},{classes[i % 2]},{'ab'[i % 3 > 0]}\n" for i in range(40)
+    )
+    Path("t.csv").write_text(f"{name},class,^{name}_kind$\n{rows}")
+    assert as_json("fit", "t.csv", "--method", "linear")["classes"] == sorted(classes)
+    run("apply", "t.minrisk", "t.csv", "-o", "o.csv")
+    assert as_json("test", "t.minrisk", "o.csv")["errors"] == 0
+    assert as_json("cluster", "t.csv", "--clusters", 2)["rows"] == 40
+
+
+def test_an_empty_line_of_a_single_column_keeps_its_place():
+    Path("t.csv").write_text("x,class\n" + "".join(f"{i * i},{i // 5}\n" for i in range(10)))
+    run("fit", "t.csv", "--method", "linear")
+    Path("new.csv").write_text('x\n1\n\n3\n""\n2\n')
+    assert applied("t.minrisk", "new.csv")["status"].to_list() == ["ok", "invalid"] * 2 + ["ok"]
 
 
 def test_a_loss_is_echoed_and_reads_either_way_round():

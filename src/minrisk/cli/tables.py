@@ -161,10 +161,12 @@ def _is_better_as_text(table: Table, label: str) -> bool:
     values = table.columns[label].values
     if values.dtype == pl.String or table.columns[label].lows:
         return True
-    if not values.dtype.is_float() or (values % 1 == 0).all():
+    if not values.dtype.is_float():
         return False
     (text,) = table.spelled([label])
-    return text.dtype == pl.String and values.count() == text.count()
+    if text.dtype != pl.String or values.count() != text.count():
+        return False
+    return not (values % 1 == 0).all() or text.alias("").str.contains("^0[0-9]").any()
 
 
 def column_roles(table: Table, given: ColumnOptions) -> dict[str, Any]:

@@ -58,7 +58,8 @@ def finish(
     """Say how many rows had each status, once they are written."""
     rows, saved = sum(counts.values()), f" Saved as {given.output}." if given.output else ""
     statuses = ", ".join(f"{count:,} {status}" for status, count in counts.items() if count)
-    note(f"Decided {counted(rows, 'group' if given.per_group else 'row')}: {statuses}.{saved}")
+    statuses = f": {statuses}" if statuses else ""
+    note(f"Decided {counted(rows, 'group' if given.per_group else 'row')}{statuses}.{saved}")
     if given.json:
         summary = {"rows": rows, "status": counts, "notes": notes}
         say_json(summary | wording.policy_json(terms) | extras)
