@@ -60,10 +60,8 @@ def test_condensing_pendigits():
 @pytest.mark.parametrize("metric", ["euclidean", "scaled", "mahalanobis"])
 def test_the_rule_edits_first_and_then_uses_one_neighbour(metric):
     X, y = blobs(n=400)
-    rule, edited = (
-        mr.KNearestNeighbors(3, metric, edit=True, condense=True).fit(X, y),
-        mr.edit(X, y, metric=metric),
-    )
+    rule = mr.KNearestNeighbors(3, metric, edit=True, condense=True).fit(X, y)
+    edited = mr.edit(X, y, metric=metric)
     assert rule.n_neighbors_ == 1
     assert set(rule.support_) < set(edited)
     assert_array_equal(rule.predict(X[edited]), y[edited])

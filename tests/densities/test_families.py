@@ -139,11 +139,9 @@ def test_a_refused_batch_is_not_counted():
 
 
 def test_a_known_covariance_gives_the_textbook_posterior():
-    X, mean, spread = (
-        blobs(n=7, d=2, classes=1)[0],
-        np.array([1, -1]),
-        np.array([[2, 0.5], [0.5, 1]]),
-    )
+    X = blobs(n=7, d=2, classes=1)[0]
+    mean = np.array([1, -1])
+    spread = np.array([[2, 0.5], [0.5, 1]])
     covariance, inv = np.array([[1, -0.3], [-0.3, 4]]), np.linalg.inv
     posterior = inv(7 * inv(covariance) + inv(spread))
     centre = posterior @ (inv(covariance) @ X.sum(axis=0) + inv(spread) @ mean)
@@ -215,10 +213,8 @@ def test_a_joint_table_uses_incomplete_rows():
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_text_and_counts_beside_a_gaussian_block(frame, tmp_path):
     X, y = blobs(n=120, d=2)
-    knots, wood = (
-        RANDOM.poisson(1 + y),
-        np.array(["oak", "ash", "elm"])[(y + RANDOM.integers(2, size=120)) % 3],
-    )
+    knots = RANDOM.poisson(1 + y)
+    wood = np.array(["oak", "ash", "elm"])[(y + RANDOM.integers(2, size=120)) % 3]
     table = frame({"a": X[:, 0], "wood": wood, "knots": knots, "b": X[:, 1]})
     rule = mr.BayesClassifier(D.Independent([(["a", "b"], D.Gaussian()), ("knots", D.Poisson())]))
     numbers = D.Gaussian().fit(X, y).log_density(X) + D.Poisson().fit(

@@ -63,10 +63,8 @@ def test_a_reject_cost_is_chows_rule():
 def test_priors_of_use_replace_the_classifiers_own(own):
     (X, y), priors = two_classes(300, share=0.3), {0: 0.99, 1: 0.01}
     fitted = mr.MinimumRisk(mr.QuadraticDiscriminant(priors=own), calibrate=False).fit(X, y)
-    expected, before = (
-        mr.QuadraticDiscriminant(priors=priors).fit(X, y).predict_proba(X),
-        fitted.predict_proba(X),
-    )
+    expected = mr.QuadraticDiscriminant(priors=priors).fit(X, y).predict_proba(X)
+    before = fitted.predict_proba(X)
     changed = fitted.with_policy(mr.Policy(priors=priors))
     assert changed.classifier_ is fitted.classifier_
     assert_allclose(changed.predict_proba(X), expected)

@@ -197,10 +197,8 @@ def test_a_column_that_gives_the_class_away(values):
 
 def test_rows_in_runs_are_pointed_out_unless_grouped_shuffled_or_sorted():
     random, source = np.random.default_rng(0), np.arange(400) // 20
-    rows, y = (
-        random.normal(size=(20, 6))[source] + random.normal(0, 0.7, (400, 6)),
-        np.arange(400) % 2,
-    )
+    rows = random.normal(size=(20, 6))[source] + random.normal(0, 0.7, (400, 6))
+    y = np.arange(400) % 2
     assert "stand together" in findings(audit(rows, y))[0]
     assert findings(audit(rows, y, source)) == []
     for order in random.permutation(400), np.argsort(rows[:, 0]):

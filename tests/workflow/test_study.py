@@ -131,10 +131,8 @@ def test_a_changed_policy_is_costed_as_a_fresh_one():
     X, y = X[(y == 0) | (np.arange(300) < 120)], y[(y == 0) | (np.arange(300) < 120)]
     policy = mr.Policy(loss, unknown=0.2, otherwise="go")
     for method in "distance", "linear":
-        fresh, changed = (
-            mr.study(X, y, method=method, policy=policy).rule,
-            mr.study(X, y, method=method).rule.with_policy(policy),
-        )
+        fresh = mr.study(X, y, method=method, policy=policy).rule
+        changed = mr.study(X, y, method=method).rule.with_policy(policy)
         assert_allclose(changed.model.priors_, fresh.model.priors_)
         assert changed.assessment.decision.counts["unknown"] == pytest.approx(0.2 * len(y), abs=2)
     assert changed.cost == pytest.approx(fresh.cost)

@@ -110,11 +110,9 @@ class KNearestNeighbors(Classifier):
         if isinstance(sample, Scattered):
             return self._learn_scattered(sample, priors)
         space = Neighborhood.of(sample, self.metric)
-        points, k, kept = (
-            replace(sample, X=space.points),
-            self.n_neighbors,
-            np.arange(len(sample.X)),
-        )
+        points = replace(sample, X=space.points)
+        k = self.n_neighbors
+        kept = np.arange(len(sample.X))
         if k == "auto":
             k = best_count(points, self._worth(counts, priors), share_ties=self.ties == "shared")
         k = _check_count(k, len(kept))

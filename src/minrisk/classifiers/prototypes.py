@@ -51,10 +51,8 @@ def edited(points: Sample, k: int, *, repeat: bool) -> Integers:
 
 def condensed(points: Sample) -> Integers:
     # In a fixed shuffle, because rows that are sorted would keep many more.
-    order, kept = (
-        np.random.default_rng(0).permutation(len(points.X)),
-        np.empty(len(points.X), np.int64),
-    )
+    order = np.random.default_rng(0).permutation(len(points.X))
+    kept = np.empty(len(points.X), np.int64)
     return np.sort(kept[: condense_rows(points.X, points.codes, order, kept)])
 
 

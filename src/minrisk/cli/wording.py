@@ -112,11 +112,9 @@ def rule_json(rule: Rule) -> dict[str, Any]:
 
 
 def policy_json(terms: Terms) -> dict[str, Any]:
-    classes, actions, policy = (
-        list(map(str, terms.classes)),
-        list(map(str, terms.actions)),
-        terms.policy,
-    )
+    classes = list(map(str, terms.classes))
+    actions = list(map(str, terms.actions))
+    policy = terms.policy
     rows = (dict(zip(actions, row, strict=True)) for row in terms.costs.tolist())
     parts = {
         "loss": None if policy.loss is None else dict(zip(classes, rows, strict=True)),

@@ -70,10 +70,8 @@ class BayesianGaussian(NormalFamily):
     @property
     def _recipe(self) -> NormalPrior | NormalWishartPrior:
         classes, d = len(self.classes_), self.n_features_in_
-        mean, matrices = (
-            given(self, "mean_prior", (1, d), (classes, d)),
-            [(1, d, d), (classes, d, d)],
-        )
+        mean = given(self, "mean_prior", (1, d), (classes, d))
+        matrices = [(1, d, d), (classes, d, d)]
         wishart = self.mean_precision_prior, self.covariance_prior, self.degrees_of_freedom_prior
         if (known := given(self, "covariance", *matrices)) is not None:
             spread = given(self, "mean_covariance_prior", *matrices)
@@ -129,11 +127,9 @@ class BayesianGaussian(NormalFamily):
         return out if self.mean_prior is not None else self._without_unseen(out)
 
     def _draw(self, count: int, k: int, random: np.random.Generator) -> Floats:
-        rows, mean, freedom = (
-            self.shape_.draw(count, k, random),
-            self.means_[k],
-            self.degrees_of_freedom_[k],
-        )
+        rows = self.shape_.draw(count, k, random)
+        mean = self.means_[k]
+        freedom = self.degrees_of_freedom_[k]
         if np.isinf(freedom):
             return rows
         return as_floats(

@@ -89,10 +89,8 @@ def expected_moments(complete: Moments, incomplete: Rows, recipe: Recipe, copies
         change = (
             (moments.scatter - earlier.scatter) * reciprocal(start.weight)[:, None, None] / units
         )
-        shift, means = (
-            (moments.mean - means) / deviations * (start.weight > 0)[:, None],
-            moments.mean,
-        )
+        shift = (moments.mean - means) / deviations * (start.weight > 0)[:, None]
+        means = moments.mean
         if step and max(np.abs(change).max(), np.abs(shift).max()) < _TOLERANCE:
             break
     return without_ridge(moments, units)

@@ -137,10 +137,8 @@ class Parzen(KeptRows):
     def _packed(self) -> WindowSums | dict[int, LocalSums]:
         if not self._is_local:
             return self._exact_sums()
-        points, cells = (
-            replace(self._sample, X=self.neighborhood_.points),
-            _GRID_CELLS // len(self.classes_),
-        )
+        points = replace(self._sample, X=self.neighborhood_.points)
+        cells = _GRID_CELLS // len(self.classes_)
         parts = {int(k): points[self.codes_ == k] for k in np.flatnonzero(self.class_weights_)}
         return {
             k: LocalSums(

@@ -217,10 +217,8 @@ class MinimumRisk(MetaEstimatorMixin, Scored, BaseEstimator):  # type: ignore[mi
         if isinstance(classifier := self.classifier_, Classifier):
             own = classifier._block_size(len(rows))
             size = own if own == ONE_BLOCK else min(size, own)
-            evidence, log_priors = (
-                lambda block, _: classifier._evidence(block),
-                classifier._log_priors,
-            )
+            evidence = lambda block, _: classifier._evidence(block)
+            log_priors = classifier._log_priors
         else:
             self._ask_foreign(X if hasattr(X, "shape") else rows, rows, decision.posteriors)
             evidence, log_priors = lambda _, asked: asked.copy(), np.zeros(len(self.classes_))

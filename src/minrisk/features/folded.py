@@ -136,11 +136,9 @@ class GaussianShortcut(Shortcut):
         if self._fits:
             X, means, covariances, log_priors = self._whole
             used = np.append(used, -1)
-            X, means, covariances = (
-                X[:, used],
-                means[..., used],
-                covariances[..., used[:, None], used],
-            )
+            X = X[:, used]
+            means = means[..., used]
+            covariances = covariances[..., used[:, None], used]
         else:
             X, means, covariances, log_priors = self._summarised(self._X[:, used])
         places = np.where(is_used, places, -1)

@@ -196,10 +196,8 @@ class Recipe:
             own = (1 - self.amount) * own + self.amount * self.target.diagonal()
         if self.covariance_type == "spherical":
             count = max(1, np.count_nonzero(varies))
-            own, fallback = (
-                (own * varies).sum(axis=1, keepdims=True) / count,
-                fallback.sum() / count,
-            )
+            own = (own * varies).sum(axis=1, keepdims=True) / count
+            fallback = fallback.sum() / count
         rows = np.zeros((1, 1)) if shared else moments.weight[:, None]
         singular = (own == 0) & varies
         if (singular if shared else singular[moments.weight > 0]).any():

@@ -177,12 +177,10 @@ def correct(
     panels, spill = np.zeros(lanes * A.shape[1]), np.empty(lanes * ROWS)
     changes, candidate, best = np.zeros(A.shape), np.empty(A.shape), A.copy()
     lag = np.zeros((len(A) if average else 0, A.shape[1]))
-    rule, state, fewest, best_pass = (
-        (kind, is_batch, margin, slack, rates, half_life, most),
-        seed,
-        n + 1,
-        0,
-    )
+    rule = (kind, is_batch, margin, slack, rates, half_life, most)
+    state = seed
+    fewest = n + 1
+    best_pass = 0
     _record(trace, 0, A)
     for done in range(len(history)):
         state = _shuffle(order, state) if seed >= 0 else state

@@ -144,11 +144,9 @@ def _stencil(point: Any, shape: Any, step: float, spans: Any, factors: Any) -> N
             first = int(np.ceil(x - size / 2))
             spans[axis, 0], spans[axis, 1] = max(first, 0), min(first + size, shape[axis])
             gap = (spans[axis, 0] - x) * step
-            value, ratio, decay = (
-                np.exp(-gap * gap),
-                np.exp(-step * (2 * gap + step)),
-                np.exp(-2 * step**2),
-            )
+            value = np.exp(-gap * gap)
+            ratio = np.exp(-step * (2 * gap + step))
+            decay = np.exp(-2 * step**2)
             for cell in range(spans[axis, 1] - spans[axis, 0]):
                 factors[axis, cell], value, ratio = value, value * ratio, ratio * decay
 

@@ -33,10 +33,8 @@ class Baseline:
     def of(cls, assessment: Assessment) -> Self:
         shares = np.bincount(assessment.codes, assessment.weights) / assessment.weights.sum()
         commonest = str(assessment.decision.classes[shares.argmax()])
-        samples, (action, cost) = (
-            np.count_nonzero(np.bincount(assessment.units)),
-            assessment.best_constant,
-        )
+        samples = np.count_nonzero(np.bincount(assessment.units))
+        (action, cost) = assessment.best_constant
         return cls(
             len(assessment.codes),
             int(samples),

@@ -287,10 +287,8 @@ def with_decisions(table: pl.DataFrame, decision: Decision) -> pl.DataFrame:
     kinds = Decision.blank(terms, count + worst, decision.columns)  # each action, then each cause
     kinds.best_action[:] = np.arange(len(kinds)) % count
     kinds.causes[count:] = np.arange(1, worst + 1).clip(Cause.DOUBT + (terms.cut == np.inf))
-    actions, kind = (
-        kinds.action.tolist(),
-        np.where(causes, count - 1 + causes, decision.best_action),
-    )
+    actions = kinds.action.tolist()
+    kind = np.where(causes, count - 1 + causes, decision.best_action)
     if len({type(action) for action in actions} - {type(None)}) > 1:
         actions = [None if action is None else str(action) for action in actions]
     results = [

@@ -176,10 +176,8 @@ def study(
     """
     if not isinstance(policy, Policy | None):
         raise InputError(f"policy must be a minrisk.Policy, not {policy!r}.")
-    problem, policy = (
-        audit(table, y, group, ignore, features, text, keep, copies=copies),
-        policy or Policy(),
-    )
+    problem = audit(table, y, group, ignore, features, text, keep, copies=copies)
+    policy = policy or Policy()
     sample, n = problem.sample, len(problem.sample.X)
     Terms.of(policy, sample.classes, sample.class_weights / n)  # fail before the work
     narrowing = Narrowing.of(problem, max_features)

@@ -90,10 +90,8 @@ def choose_columns(
         notes.append(f"Left out {listed(sorted(places, key=PLACE.index))}, which place an object.")
     if misused := wanted & set(roles):
         raise InputError(f"{listed(misused)} holds the classes or groups, so it is not a feature.")
-    texts, chosen = (
-        set(column.columns(as_names(text), " to read as text")),
-        wanted & (chosen | kept),
-    )
+    texts = set(column.columns(as_names(text), " to read as text"))
+    chosen = wanted & (chosen | kept)
 
     glance = np.arange(0, cells.height, -(-cells.height // _GLANCE))
     numeric, X = cells.numbers(glance)

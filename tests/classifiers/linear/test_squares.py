@@ -27,10 +27,8 @@ def test_the_pseudoinverse_solution(margins, solver):
     X, y = blobs(n=100)
     X = X * [1, 100, 0.01, 1] + 5
     b = {"unit": np.ones(3), "balanced": 100 / np.bincount(y)}.get(str(margins), [1, 2, 5])
-    rule, (A, _) = (
-        mr.LeastSquares(margins, solver=solver).fit(X, y),
-        pseudoinverse(X, np.diag(b)[y]),
-    )
+    rule = mr.LeastSquares(margins, solver=solver).fit(X, y)
+    (A, _) = pseudoinverse(X, np.diag(b)[y])
     assert rule.converged_
     assert_allclose(np.column_stack([rule.intercept_, rule.coef_]), A.T, rtol=1e-5)
 
@@ -135,10 +133,8 @@ def test_unequal_classes():
 def test_a_polynomial_has_weights_in_the_users_units():
     X, y = blobs(n=200, d=2)
     X = X * [3, 0.5] + [4, -1]
-    rule, terms = (
-        mr.GeneralizedLinear("polynomial", degree=3, alpha=0).fit(X, y),
-        PolynomialFeatures(3, include_bias=False).fit(X),
-    )
+    rule = mr.GeneralizedLinear("polynomial", degree=3, alpha=0).fit(X, y)
+    terms = PolynomialFeatures(3, include_bias=False).fit(X)
     A, _ = pseudoinverse(terms.transform(X), np.eye(3)[y])
     assert_array_equal(rule.powers_, terms.powers_)
     assert_allclose(np.column_stack([rule.intercept_, rule.coef_]), A.T, rtol=1e-6)
@@ -218,10 +214,8 @@ def test_fewer_centres_than_rows(groups):
 
 
 def test_copies_do_not_flatter_the_potentials():
-    X, y = (
-        np.random.default_rng(0).normal(size=(100, 3)).repeat(3, axis=0),
-        np.arange(100).repeat(3) % 2,
-    )
+    X = np.random.default_rng(0).normal(size=(100, 3)).repeat(3, axis=0)
+    y = np.arange(100).repeat(3) % 2
     queries = np.random.default_rng(1).normal(size=(500, 3))
     assert mr.GeneralizedLinear().fit(X, y).predict_proba(queries).max(axis=1).mean() < 0.7
 

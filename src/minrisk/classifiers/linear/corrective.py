@@ -233,10 +233,8 @@ class WidrowHoff(Corrective):
         )
 
     def _train(self, sample: Sample, moments: Moments) -> Affine:
-        start, passes = (
-            self._first_weights(*moments.mean.shape),
-            require_count("max_iter", self.max_iter),
-        )
+        start = self._first_weights(*moments.mean.shape)
+        passes = require_count("max_iter", self.max_iter)
         if not self.plain:
             n, d = sample.shape
             passes, few = min(passes, max(5, 10**6 // n)), min(20, 1 + 3000 * (d + 1) // n)

@@ -103,10 +103,8 @@ def extend(pilot: Fit, sample: Sample, centres: int, *, keep_width: bool, keep_a
     order = random.permutation(points.units.max() + 1)
     is_judged = np.zeros(len(order), bool)
     is_judged[order] = np.cumsum(np.bincount(points.units)[order]) <= _JUDGED_ROWS
-    judged, basis = (
-        np.flatnonzero(is_judged[points.units]),
-        replace(basis, centres=points.X[chosen]),
-    )
+    judged = np.flatnonzero(is_judged[points.units])
+    basis = replace(basis, centres=points.X[chosen])
     if len(judged) < min(n, _JUDGED_ROWS / 3):  # groups too large to leave out: trust the pilot
         fit = problem(basis, points, np.arange(1)).solve(pilot.alpha)
         return fit._replace(scores=pilot.scores, codes=pilot.codes)
