@@ -5,22 +5,14 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
-from minrisk.cli.main import app
-
+from commands import run
 from datasets import PENGUINS, shared
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def run(*words, status=0):
-    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def test_faithful():

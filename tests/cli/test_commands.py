@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 from minrisk.cli import terminal
-from minrisk.cli.main import app
 
+from commands import as_json, run
 from datasets import PENGUINS, blobs, shared
 
 LOSS = "truth,pass,scrap,check\ngood,0,4,1\nbad,10,0,1\n"
@@ -26,16 +25,6 @@ def folder(tmp_path, monkeypatch):
         "parts.csv"
     )
     Path("loss.csv").write_text(LOSS)
-
-
-def run(*words, status=0):
-    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def as_json(*words):
-    return json.loads(run(*words, "--json").stdout)
 
 
 def applied(*words):
@@ -102,16 +91,23 @@ def test_a_test_table_may_hold_only_the_classes_that_look_like_numbers():
 
 
 @pytest.mark.parametrize("classes", [("+", "-"), ("+ve", "-ve"), ("007", "2.0")])
-@pytest.mark.parametrize("name", ["x", "^x$"])
+@pytest.mark.parametrize("name", ["x", "*"])
 def test_the_result_of_apply_can_be_tested_and_applied(classes, name):
     rows = "".join(
         f"{i % 2 * 9 + i % 7 / 8},{classes[i % 2]},{'ab'[i % 3 > 0]}\n" for i in range(40)
     )
-    Path("t.csv").write_text(f"{name},class,^{name}_kind$\n{rows}")
+    Path("t.csv").write_text(f"{name},class,kind\n{rows}")
     assert as_json("fit", "t.csv", "--method", "linear")["classes"] == sorted(classes)
     run("apply", "t.minrisk", "t.csv", "-o", "o.csv")
     assert as_json("test", "t.minrisk", "o.csv")["errors"] == 0
     assert as_json("cluster", "t.csv", "--clusters", 2)["rows"] == 40
+
+
+def test_a_name_like_a_pattern_is_refused_by_fit_and_passed_through_by_apply():
+    pl.read_csv("parts.csv").with_columns(pl.lit("=a").alias("^a$")).write_csv("odd.csv")
+    assert "Rename '^a$'" in run("fit", "odd.csv", status=2).stderr
+    run("fit", "parts.csv", "--method", "linear")
+    assert set(applied("parts.minrisk", "odd.csv").get_column("^a$").to_list()) == {"'=a"}
 
 
 def test_an_empty_line_of_a_single_column_keeps_its_place():

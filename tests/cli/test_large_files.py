@@ -1,21 +1,20 @@
 """The commands in batches, set against the same commands on the table read whole."""
 
-import json
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from sklearn.metrics import adjusted_rand_score
-from typer.testing import CliRunner
 
 import minrisk as mr
 from minrisk.cli import reports
-from minrisk.cli.main import app
 from minrisk.core.inputs import Sample
 from minrisk.core.sources import Part, Source
 from minrisk.workflow import stream_decisions
 from minrisk.workflow.stream_study import _Refit
+
+from commands import as_json, run
 
 SMALL = "--memory", "1MB"
 N = 12_000
@@ -48,16 +47,6 @@ def rule(tmp_path_factory):
     path = tmp_path_factory.mktemp("rule") / "r.minrisk"
     mr.save(mr.study(parts(600), method="linear").rule, path)
     return path
-
-
-def run(*words, status=0):
-    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def as_json(*words):
-    return json.loads(run(*words, "--json").stdout)
 
 
 def error_of(rule, frame):

@@ -11,24 +11,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 import minrisk as mr
-from minrisk.cli.main import app
 from minrisk.files.output import write_table
 
+from commands import run
 from datasets import PENGUINS, blobs, shared
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def run(*words, status=0, stdin=None):
-    result = CliRunner().invoke(app, list(map(str, words)), stdin, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def fit(*words, stdin=None):

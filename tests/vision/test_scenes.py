@@ -9,12 +9,11 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 from scipy.stats import multivariate_normal
-from typer.testing import CliRunner
 
 import minrisk as mr
-from minrisk.cli.main import app
 from minrisk.core.errors import InputError
 
+from commands import run
 from datasets import PENGUINS, shared
 
 rasterio = pytest.importorskip("rasterio")
@@ -49,12 +48,6 @@ def write(path, values, **profile):
 def band(path):
     with rasterio.open(path) as file:
         return file.read(1)
-
-
-def run(*words, status=0):
-    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 def studied(regions=LABELS, image=None, **options):

@@ -1,7 +1,6 @@
 """Least-risk decisions over any classifier with posteriors."""
 
 import copy
-from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
@@ -213,18 +212,17 @@ class MinimumRisk(MetaEstimatorMixin, Scored, BaseEstimator):  # type: ignore[mi
         size = block_size(rows.shape[1] + len(self.classes_))
         if self.novelty_ is not None and cut is not None and cut < np.inf:
             size = self.novelty_.neighborhood.index.block_size(len(rows))
-        evidence: Callable[[Floats, Floats], Floats]
         if isinstance(classifier := self.classifier_, Classifier):
             own = classifier._block_size(len(rows))
             size = own if own == ONE_BLOCK else min(size, own)
-            evidence = lambda block, _: classifier._evidence(block)
             log_priors = classifier._log_priors
         else:
             self._ask_foreign(X if hasattr(X, "shape") else rows, rows, decision.posteriors)
-            evidence, log_priors = lambda _, asked: asked.copy(), np.zeros(len(self.classes_))
+            log_priors = np.zeros(len(self.classes_))
 
         def work(block: Floats, *arrays: Any) -> None:
-            scores = evidence(block, arrays[0])
+            is_asked = not isinstance(classifier, Classifier)
+            scores = arrays[0].copy() if is_asked else classifier._evidence(block)
             if self.novelty_ is None:
                 arrays[-1][np.isnan(block).all(axis=1)] = Cause.EMPTY
             else:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.core.arrays import Data, Floats, Integers, Numbers, as_floats
-from minrisk.core.errors import InputError
+from minrisk.core.errors import InputError, listed
 from minrisk.core.inputs import as_matrix
 from minrisk.workflow.columns import as_frame, as_rows
 from minrisk.workflow.names import Matcher
@@ -29,6 +29,10 @@ class Cells:
             return cls(X, Matcher(str(j + 1) for j in range(X.shape[1])))
         if not frame.height:
             raise InputError("The table has no rows.")
+        if patterns := [name for name in frame.columns if name[:1] + name[-1:] == "^$"]:
+            raise InputError(
+                f"Rename {listed(patterns, 5)}: Polars takes a name from ^ to $ for a pattern."
+            )
         return cls(frame, Matcher(frame.columns))
 
     def only(self, rows: Integers | None) -> Self:
