@@ -145,7 +145,7 @@ def held_out_each(
     if np.bincount(rows).max() > 1:
         parts = [held_out_each(classifiers, sample, [split]) for split in steps("folds", splits)]
         return [HeldOut.joined(each) for each in zip(*parts, strict=True)]
-    families: dict[object, list[int]] = {}
+    rows, families = np.sort(rows), dict[object, list[int]]()
     for place, each in enumerate(classifiers):
         family = (each.metric, each.ties) if shortcuts.is_plain_neighbors(each) else place
         families.setdefault(family, []).append(place)
@@ -156,13 +156,13 @@ def held_out_each(
             found = shortcuts.neighbor_scores(members, sample, splits)
         else:
             found = [_scores(members[0], sample, splits)]
-        scores.update(zip(places, found, strict=True))
-    rows = np.sort(rows)
+        scores.update(zip(places, (logs.take(rows, axis=0) for logs in found), strict=True))
+        del found  # a table's worth, of which few rows may have been tested
     return [
         HeldOut.of(
             sample,
             rows,
-            scores.pop(i).take(rows, axis=0),
+            scores.pop(i),
             own_priors(c, sample.classes, sample.codes),
         )
         for i, c in enumerate(classifiers)

@@ -13,8 +13,8 @@ from minrisk.evaluation.scores import HeldOut
 from minrisk.evaluation.selection import risk_errors
 from minrisk.workflow.candidates import Candidate
 
-_BUDGET = 5e12  # for the sum of the cubes of the potentials' rows, to which their time is tied
-_MOST_POTENTIALS = 4
+_BUDGET = 2e12  # for the sum of the cubes of the potentials' rows, to which their time is tied
+_MOST_POTENTIALS = 3
 _MOST_OTHERS = 3
 _FIGURES = "error", "cost", "difference", "low", "high"
 

@@ -20,6 +20,7 @@ from minrisk.core.inputs import Sample
 from minrisk.geometry.affine import Affine
 
 _MOST_DOUBLE = 1500  # rows; past that, float32 halves the time and the memory
+_CACHED_CELLS = 2**16
 _SINGLE_ROUNDING = 5e-7  # for each row: a smaller ridge would drown in it
 
 
@@ -74,9 +75,14 @@ class OnEveryRow:
         system = np.zeros((len(centres), len(centres)), dtype, order="F")
 
         def fill(block: slice) -> None:
-            values = replace(self.basis, centres=centres[block.start :]).at(centres[block])
-            # The floor keeps products of bumps above the slow subnormal numbers.
-            np.maximum(values, np.finfo(dtype).eps / 100, out=system.T[block, block.start :])
+            later = replace(self.basis, centres=centres[block.start :])
+            points, out = centres[block], system.T[block, block.start :]
+            step = 24 * max(1, _CACHED_CELLS // (24 * len(later.centres)))
+            for start in range(0, len(points), step):
+                part = out[start : start + step]
+                part[:] = later.at(points[start : start + step])
+                # The floor keeps products of bumps above the slow subnormal numbers.
+                np.maximum(part, np.finfo(dtype).eps / 100, out=part)
 
         deque(map_blocks(fill, len(centres), max(256, block_size(len(centres)))), maxlen=0)
         system[np.diag_indices_from(system)] += alpha + 1e-13 * len(centres)
