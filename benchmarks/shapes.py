@@ -5,6 +5,7 @@ For each job this prints the peer's time over ours: the median over the cases, a
 
 import argparse
 import fnmatch
+import sys
 import time
 import tracemalloc
 import warnings
@@ -12,6 +13,8 @@ import warnings
 import numpy as np
 import polars as pl
 from jobs import JOBS
+
+from minrisk import InputError
 
 from harness import gaussian_classes, real, shown
 
@@ -61,10 +64,10 @@ CASES = {
 }
 
 
-def seconds(call, X, y, budget=0.1):
+def seconds(call, X, y, budget=0.03):
     """The least time of the calls that fit the budget; a slow call is made once."""
     times = []
-    while not times or (sum(times) < 1 and len(times) < 2) or sum(times) < budget:
+    while not times or (sum(times) < 0.3 and len(times) < 2) or sum(times) < budget:
         start = time.perf_counter()
         call(X, y)
         times.append(time.perf_counter() - start)
@@ -90,7 +93,11 @@ def sweep(jobs, cases, *, verbose):
         for name, job in jobs.items():
             if not job.takes(X, y):
                 continue
-            ours, theirs = results[name][case] = race(job, *job.prepare(X, y))
+            try:
+                ours, theirs = results[name][case] = race(job, *job.prepare(X, y))
+            except InputError as error:
+                print(f"{name} refuses {case}: {error}", file=sys.stderr)
+                continue
             if verbose:
                 print(f"{name:24} {case:14} {shown(ours):>9} {theirs / ours:7.2f}x", flush=True)
     print("| Job | Cases | Median ratio | Worst ratio | Slowest case |\n" + "|---" * 5 + "|")
