@@ -80,7 +80,7 @@ def race(job, X, y):
     peers = [job.peer] if callable(job.peer) else job.peer or []
     try:
         theirs = min((seconds(peer, X, y) for peer in peers), default=np.nan)
-    except (ValueError, np.linalg.LinAlgError):
+    except (TypeError, ValueError, np.linalg.LinAlgError):
         return ours, np.nan
     time.sleep(0.05)  # the peer's idle threads spin for a while
     return ours, theirs
@@ -120,11 +120,12 @@ def growth(jobs):
     print("|---" * 6 + "|")
     for name, job in jobs.items():
         rows, figures = min(job.most_rows, job.most_cells // 27, 1_000_000), []
-        X, y = job.prepare(*gaussian_classes(rows, min(27, job.most_columns), 2))
+        X, y = gaussian_classes(rows, min(27, job.most_columns), 2)
         for n in rows // 10, rows:
-            taken = seconds(job.ours, X[:n], y[:n])
+            given = job.prepare(X[:n], y[:n])
+            taken = seconds(job.ours, *given)
             tracemalloc.start()
-            job.ours(X[:n], y[:n])
+            job.ours(*given)
             figures.append((taken, tracemalloc.get_traced_memory()[1] / 1e6))
             tracemalloc.stop()
         (taken, peak), (slower, larger) = figures[1], np.divide(figures[1], figures[0])

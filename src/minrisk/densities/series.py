@@ -12,7 +12,7 @@ from numbers import Integral
 import numpy as np
 from scipy.special import gammainc, gammaincinv
 
-from minrisk.core.arrays import Floats, Integers, as_floats, log
+from minrisk.core.arrays import Flags, Floats, Integers, as_floats, log
 from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.errors import InputError, require_positive
 from minrisk.core.inputs import Sample
@@ -102,19 +102,26 @@ class SeriesParzen(Density):
             self.order_ = int(self.order)
         else:
             raise InputError(f"order must be 'auto' or 0 to {highest} for {d} columns.")
-        self.sums_ = np.zeros((len(sample.classes), len(self._degrees)))
+        self.sums_ = np.zeros((len(sample.classes), np.count_nonzero(self._is_term)))
         self.tails_ = np.zeros((2, len(sample.classes)))  # the weights, and sqrt(tail) summed
         self._update(sample)
 
     @cached_property
     def _degrees(self) -> Integers:
-        """The multi-indices of degree up to the order, (terms, d)."""
+        """The multi-indices of degree up to the order in all but the last column: the heads."""
         degrees = np.zeros((1, 0), np.int64)
-        for _ in self.centre_:
+        for _ in self.centre_[1:]:
             room = self.order_ + 1 - degrees.sum(axis=1)
             last = np.arange(room.sum()) - (np.cumsum(room) - room).repeat(room)
             degrees = np.column_stack([degrees.repeat(room, axis=0), last])
         return degrees
+
+    @cached_property
+    def _is_term(self) -> Flags:
+        """Which degrees of the last column each head may take, (heads, order + 1)."""
+        return np.asarray(
+            self._degrees.sum(axis=1, keepdims=True) <= np.arange(self.order_, -1, -1)
+        )
 
     def _placed(self, X: Floats) -> Floats:
         """Rows in the metric's coordinates, without the columns that it ignores."""
@@ -128,16 +135,18 @@ class SeriesParzen(Density):
         points = ((self._placed(X) - self.centre_) / self.bandwidth_).clip(-1e9, 1e9)
         return points, np.sqrt(gammainc(self.order_ + 1, np.square(points).sum(axis=1)))
 
-    def _terms(self, points: Floats) -> Floats:
+    def _factors(self, points: Floats) -> tuple[Floats, Floats]:
+        """A term is a head times a power of the last column, so sums are matrix products."""
         steps = points[:, :, None] / np.sqrt(np.maximum(np.arange(self.order_ + 1), 1))
         steps[:, :, 0] = np.exp(-(points**2) / 2)
-        powers, terms = np.cumprod(steps, axis=2), np.ones((len(points), len(self._degrees)))
+        powers, heads = np.cumprod(steps, axis=2), np.ones((len(points), len(self._degrees)))
+        powers[np.abs(powers) < 1e-40] = 0  # their products would be slow subnormal numbers
         for j, degrees in enumerate(self._degrees.T):
-            terms *= powers[:, j].take(degrees, axis=1)
-        return terms
+            heads *= powers[:, j].take(degrees, axis=1)
+        return heads, as_floats(powers[:, -1])
 
     def _block_size(self, rows: int) -> int:
-        return block_size(len(self._degrees))
+        return block_size(sum(self._is_term.shape))
 
     def _update(self, sample: Sample) -> None:
         if self.tails_.any() and self.space_.rank < self.n_features_in_:
@@ -156,11 +165,12 @@ class SeriesParzen(Density):
             )
 
         def of_block(rows: slice) -> Floats:
-            part = sample[rows]
-            moments = Moments.of(
-                self._terms(points[rows]), part.codes, classes, part.weights, diagonal=True
-            )
-            return moments.mean * moments.weight[:, None]
+            part, (heads, lasts) = sample[rows], self._factors(points[rows])
+            sums = np.zeros(self.sums_.shape)
+            for k in np.unique(part.codes):
+                weights = part.row_weights * (part.codes == k)
+                sums[k] = (heads.T @ (lasts * weights[:, None]))[self._is_term]
+            return sums
 
         self.sums_ = sum(
             map_blocks(of_block, len(points), self._block_size(len(points))), self.sums_
@@ -184,10 +194,18 @@ class SeriesParzen(Density):
     def error_bound_(self) -> Floats:
         return as_floats(2 * self.tails_[1] * reciprocal(self.tails_[0]) * np.exp(self._log_peak))
 
+    @cached_property
+    def _by_power(self) -> Affine:
+        """From the heads to each class's coefficient of each power of the last column."""
+        table = np.zeros((len(self.classes_), *self._is_term.shape))
+        table[:, self._is_term] = self.coefficients_
+        weights = as_floats(table.mT.reshape(-1, len(self._degrees)))
+        return Affine(np.zeros(len(self._degrees)), weights, np.zeros(len(weights)))
+
     def _log_density(self, block: Floats) -> Floats:
-        (points, roots), coefficients = self._in_widths(block), self.coefficients_
-        sums = Affine(np.zeros(coefficients.shape[1]), coefficients, np.zeros(len(coefficients)))(
-            self._terms(points)
-        )
+        points, roots = self._in_widths(block)
+        heads, lasts = self._factors(points)
+        by_power = self._by_power(heads).reshape(len(block), len(self.classes_), -1)
+        sums = (by_power * lasts[:, None]).sum(axis=2)
         errors = roots[:, None] * self.tails_[1] * reciprocal(self.tails_[0]) + 1e-14
         return log(np.where(sums > errors, sums, 0)) + self._log_peak
