@@ -99,12 +99,15 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def algebra_of_order(order: int) -> AbstractContextManager[Any]:
+def algebra_of_order(order: int, most: int = 700) -> AbstractContextManager[Any]:
     """Keeps BLAS to one thread for matrices of middling order.
 
     It starts threads for them that gain little, and that wait for each other at every step, which
     on a busy machine is tens of times slower.
     """
-    if 25 < order <= 700:  # the limit is process-wide; threadpoolctl lets one thread own it
-        return cast(AbstractContextManager[Any], _thread_pools().limit(limits=1, user_api="blas"))
-    return nullcontext()
+    return serial_algebra() if 25 < order <= most else nullcontext()
+
+
+def serial_algebra() -> AbstractContextManager[Any]:
+    """One BLAS thread. The limit is process-wide; threadpoolctl lets one thread own it."""
+    return cast(AbstractContextManager[Any], _thread_pools().limit(limits=1, user_api="blas"))

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from minrisk.core.arrays import Floats, Integers, as_floats, log
+from minrisk.core.blocks import serial_algebra
 from minrisk.decision.bayes import leaders, posteriors, prior_weights
 from minrisk.kernels.decisions import mix_in_priors
 from minrisk.kernels.posteriors import normalise
@@ -74,7 +75,9 @@ class Calibration:
         is_certain = not is_possible[:, np.unique(codes)].all()
         least = np.log(1 / (n + 2) if is_certain else _LEAST_FLOOR)
         bounds = [(-12, 4), (least, np.log(0.99))]
-        best = minimize(deviance, [0, max(least, -4)], jac=True, bounds=bounds, method="L-BFGS-B")
+        with serial_algebra():  # L-BFGS-B wakes the BLAS threads for its tiny matrices
+            start = [0, max(least, -4)]
+            best = minimize(deviance, start, jac=True, bounds=bounds, method="L-BFGS-B")
         if (
             if_needed
             and not is_certain

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from minrisk.classifiers.linear.bases import Potentials
 from minrisk.classifiers.linear.metrics import fit_metric, placed, width_for
-from minrisk.classifiers.linear.ridge import Fit, OnEveryRow
+from minrisk.classifiers.linear.ridge import MOST_SERIAL, Fit, OnEveryRow
 from minrisk.core.arrays import Floats, Integers, log
 from minrisk.core.blocks import algebra_of_order
 from minrisk.core.folds import Split
@@ -91,7 +91,7 @@ def _trials(entries: list[Candidate], sample: Sample, splits: Sequence[Split]) -
     found: dict[Candidate, Trial] = {}
     for run in dict.fromkeys(map(way, entries)):
         members = [entry for entry in entries if way(entry) is run]
-        with algebra_of_order(len(sample.X)):
+        with algebra_of_order(len(sample.X), MOST_SERIAL):
             trials = run([member.classifier for member in members], sample, splits)
         found.update(zip(members, trials, strict=True))
     return [found[entry] for entry in entries]

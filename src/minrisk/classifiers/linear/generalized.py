@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,9 +16,9 @@ from minrisk.classifiers.linear.least_squares import LeastSquares
 from minrisk.classifiers.linear.machine import LinearMachine
 from minrisk.classifiers.linear.metrics import METRICS, WIDTHS, fit_metric, is_worth_trying
 from minrisk.classifiers.linear.potentials import extend, search
-from minrisk.classifiers.linear.ridge import Fit
+from minrisk.classifiers.linear.ridge import MOST_SERIAL, Fit
 from minrisk.core.arrays import Floats, Integers, as_floats
-from minrisk.core.blocks import block_size, map_blocks
+from minrisk.core.blocks import algebra_of_order, block_size, map_blocks
 from minrisk.core.errors import InputError, require_choice, require_count, require_positive
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample
@@ -99,8 +100,8 @@ class GeneralizedLinear(LinearMachine):
         self.alpha = alpha
         self.n_centers = n_centers
 
-    def _order(self, sample: Sample) -> int:
-        return len(sample.X) if self.basis == "potential" else 0
+    def _algebra(self, sample: Sample) -> AbstractContextManager[Any]:
+        return algebra_of_order(len(sample.X) if self.basis == "potential" else 0, MOST_SERIAL)
 
     def _train(self, sample: Sample, moments: Moments) -> Affine:
         if not isinstance(self.trainer, LinearMachine | None) or isinstance(

@@ -2,6 +2,7 @@
 
 import threading
 from abc import abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -64,12 +65,12 @@ class LinearMachine(Classifier):
         sample, moments = self._prepare(sample)
         if (tame := without_swamping(sample, moments)) is not sample:
             sample, moments = self._prepare(tame)
-        with algebra_of_order(self._order(sample)):
+        with self._algebra(sample):
             return self._adopt(self._train(sample, moments), sample, moments)
 
-    def _order(self, sample: Any) -> int:
-        """Of the matrices that training factorises."""
-        return int(min(sample.shape))
+    def _algebra(self, sample: Any) -> AbstractContextManager[Any]:
+        """The threads that suit the matrices that training factorises."""
+        return algebra_of_order(min(sample.shape))
 
     def _adopt(self, planes: Affine, sample: Rows, moments: Moments) -> Self:
         self.planes_, self.classes_, self.class_count_ = planes, sample.classes, moments.weight

@@ -19,6 +19,7 @@ from minrisk.core.blocks import block_size, map_blocks
 from minrisk.core.inputs import Sample
 from minrisk.geometry.affine import Affine
 
+MOST_SERIAL = 1100  # rows, up to which a second BLAS thread gains nothing
 _MOST_DOUBLE = 1500  # rows; past that, float32 halves the time and the memory
 _CACHED_CELLS = 2**16
 _SINGLE_ROUNDING = 5e-7  # for each row: a smaller ridge would drown in it
