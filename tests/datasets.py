@@ -9,6 +9,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PENGUINS = ROOT / "examples" / "penguins.csv"
 TIMESTAMP = 1.7e9
+DIALECTS = {
+    "plain": lambda text: text,
+    "european": lambda text: text.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
+    "titled": lambda text: "Results\n\n" + text.replace(",", "\t"),
+    "spaced": lambda text: text.replace(",", " "),
+}
 SQUARES = (
     np.array([[0, 0], [0, 2], [2, 0], [2, 2], [3, 3], [3, 7], [7, 3], [7, 7]], float),
     np.repeat([0, 1], 4),

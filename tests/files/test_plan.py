@@ -8,6 +8,8 @@ from minrisk.files import formats, plan
 from minrisk.files.reading import Reading
 from minrisk.files.source import Source
 
+from datasets import DIALECTS
+
 HEADER = "id,size,mass,depth,class\n"
 ROWS = [f"{i},{i % 7}.5,{i % 5 + 10},{i % 3}.25,{'ab'[i % 2]}\n" for i in range(100)]
 LATE = [
@@ -24,12 +26,6 @@ LATE = [
     *("1,1.5,2,3.5", "1,1.5,2,3.5,a,b", '1,1.5,2,3.5,"a\nb"', '1,1.5,2,3.5,5" a', '1,1.5,2,3.5,""'),
     *("1,<0.05,2,3.5,a", "1,oops,2,3.5,a", "Mean,1.5,2,3.5,", "4,1.5,2,3.5,Total", "# a remark"),
 ]
-DIALECTS = {
-    "plain": lambda text: text,
-    "european": lambda text: text.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
-    "titled": lambda text: "Results\n\n" + text.replace(",", "\t"),
-    "spaced": lambda text: text.replace(",", " "),
-}
 
 
 @pytest.fixture(autouse=True)

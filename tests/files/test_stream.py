@@ -16,6 +16,8 @@ from minrisk.files.reading import Reading
 from minrisk.files.stream import Stream, as_types
 from minrisk.files.tables import open_table
 
+from datasets import DIALECTS
+
 HEADER = "id,size,mass,depth,class\n"
 ROWS = [f"{i},{i % 7}.5,{i % 5 + 10},{i % 3}.25,{'ab'[i % 2]}\n" for i in range(400)]
 LATE = [
@@ -23,12 +25,6 @@ LATE = [
     *("1,1.5,2,3.5", "1,1.5,2,3.5,a,b", '1,1.5,2,3.5,"a\nb"', '1,1.5,2,3.5,5" a', "1,oops,2,3.5,a"),
     *("Mean,1.5,2,3.5,", "# a remark"),
 ]
-DIALECTS = {
-    "plain": lambda text: text,
-    "european": lambda text: text.replace(",", ";").replace(".", ",").replace("\n", "\r\n"),
-    "titled": lambda text: "Results\n\n" + text.replace(",", "\t"),
-    "spaced": lambda text: text.replace(",", " "),
-}
 
 
 @pytest.fixture(autouse=True)

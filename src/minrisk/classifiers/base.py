@@ -6,13 +6,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from minrisk.core.arrays import Data, Floats, Integers, Labels, Numbers
+from minrisk.core.arrays import Data, Floats, Labels, Numbers
 from minrisk.core.blocks import fill_blocks
 from minrisk.core.inputs import Sample, check_rows, require_labels
 from minrisk.core.labels import as_labels
 from minrisk.core.lazy import averaged, lazily
 from minrisk.core.sources import is_partitioned
-from minrisk.kernels.posteriors import most_probable, normalise
+from minrisk.decision.bayes import leaders
+from minrisk.kernels.posteriors import normalise
 
 
 def contrast(values: Floats) -> Floats:
@@ -86,9 +87,7 @@ class Classifier(Scored, BaseEstimator, ABC):  # type: ignore[misc]
         predicted, log_priors = np.empty(len(rows), self.classes_.dtype), self._log_priors
 
         def work(block: Floats, out: Labels) -> None:
-            chosen: Integers = np.empty(len(block), np.int64)
-            most_probable(self._ranking(block), log_priors, chosen)
-            out[:] = self.classes_[chosen]
+            out[:] = self.classes_[leaders(self._ranking(block), log_priors)]
 
         fill_blocks(work, rows, predicted, size=self._block_size(len(rows)))
         return predicted

@@ -18,8 +18,8 @@ from minrisk.core.errors import InputError
 from minrisk.files.output import keeps_types, write_table
 from minrisk.files.reading import Reading
 from minrisk.files.stream import BATCH_BYTES, Stream
-from minrisk.files.table import LABEL_NAMES, Table
-from minrisk.workflow.names import Matcher
+from minrisk.files.table import Table
+from minrisk.workflow.label import usual_label
 from minrisk.workflow.rule import Rule
 from minrisk.workflow.stream_decisions import Applied, assess_stream
 from minrisk.workflow.subsample import Typing, uniform
@@ -78,7 +78,7 @@ def _notes(stream: Stream) -> list[str]:
 
 def _labelled(stream: Stream, given: Fit | Cluster) -> Table:
     """Some rows to find the columns in. The first batch may be all of one class."""
-    is_named = given.label or any(map(Matcher(stream.first.names), LABEL_NAMES))
+    is_named = given.label or usual_label(stream.first.names)
     table = stream.first if is_named or isinstance(given, Cluster) else _subsample(stream, given)
     table = tables.labelled(replace(table, remarks=[]), given)
     _take_names(stream, table)

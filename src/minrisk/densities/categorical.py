@@ -74,7 +74,7 @@ class Categorical(Density):
 
     def _update(self, sample: Sample) -> None:
         incomplete_rows(sample.X)
-        sample = sample if sample.weights is None else sample[sample.weights > 0]
+        sample = sample.weighty()
         columns, earlier, classes = as_floats(sample.X.T), self.values_, len(sample.classes)
         values = [_with_new(old, new) for old, new in zip(earlier, columns, strict=True)]
         shapes = [(classes, *(len(values[j]) + 1 for j in table)) for table in self._tables]

@@ -25,7 +25,7 @@ class KeptRows(Density):
     def _learn(self, sample: Sample) -> None:
         if sample.weights is not None:
             incomplete_rows(sample.X, LARGEST)  # so that a bad cell is named by its own row
-            sample = sample[sample.weights > 0]
+            sample = sample.weighty()
         self.neighborhood_ = Neighborhood.of(sample, self.metric)
         self.codes_, self.weights_ = sample.codes.copy(), sample.row_weights.copy()
         self.groups_ = sample.groups

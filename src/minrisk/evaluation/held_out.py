@@ -159,12 +159,7 @@ def held_out_each(
         scores.update(zip(places, (logs.take(rows, axis=0) for logs in found), strict=True))
         del found  # a table's worth, of which few rows may have been tested
     return [
-        HeldOut.of(
-            sample,
-            rows,
-            scores.pop(i),
-            own_priors(c, sample.classes, sample.codes),
-        )
+        HeldOut.of(sample, rows, scores.pop(i), own_priors(c, sample.classes, sample.codes))
         for i, c in enumerate(classifiers)
     ]
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from minrisk.core.arrays import Flags, Numbers, as_floats, log
 from minrisk.core.errors import InputError
+from minrisk.decision.bayes import leaders
 from minrisk.decision.decision import Cause, Decision
 from minrisk.evaluation.minimum_risk import MinimumRisk
 from minrisk.files.images import Picture
 from minrisk.files.legends import MOST_CLASSES, colours_of
 from minrisk.files.maps import Bytes
-from minrisk.kernels.posteriors import most_probable
 
 NODATA, DOUBTFUL, UNKNOWN = 0, 254, 255
 NO_CONFIDENCE = 255
@@ -74,7 +74,7 @@ class Mapper:
         size = max(1024, _BLOCK_CELLS // self.width // 64 * 64)
         for block in (slice(start, start + size) for start in range(0, len(codes), size)):
             evidence = classifier._ranking(as_floats(features[:, block].T))
-            most_probable(evidence, log_priors, chosen := np.empty(len(evidence), np.int64))
+            chosen = leaders(evidence, log_priors)
             self.codes.take(chosen, out=codes[block], mode="clip")
             if not evidence.min() > -np.inf and not np.isfinite(evidence).any(axis=1).all():
                 codes[block][~np.isfinite(evidence).any(axis=1)] = self.unknown

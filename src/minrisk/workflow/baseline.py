@@ -34,7 +34,7 @@ class Baseline:
         shares = np.bincount(assessment.codes, assessment.weights) / assessment.weights.sum()
         commonest = str(assessment.decision.classes[shares.argmax()])
         samples = np.count_nonzero(np.bincount(assessment.units))
-        (action, cost) = assessment.best_constant
+        action, cost = assessment.best_constant
         return cls(
             len(assessment.codes),
             int(samples),

@@ -92,9 +92,14 @@ class Columns:
         )
 
     @property
+    def widths(self) -> list[int]:
+        """How many columns of the matrix each column became."""
+        return [len(self.indicated(name)) if name in self.levels else 1 for name in self.names]
+
+    @property
     def text_places(self) -> list[list[int]]:
         """The columns of the matrix that each text column became."""
-        widths = [len(self.indicated(name)) if name in self.levels else 1 for name in self.names]
+        widths = self.widths
         spans = zip(self.names, itertools.accumulate(widths), widths, strict=True)
         return [
             list(range(stop - width, stop)) for name, stop, width in spans if name in self.levels

@@ -32,7 +32,7 @@ def separation(problem: Problem) -> pl.DataFrame:
     lowest = np.where(counts > 0, means, np.inf).argmin(axis=0)
     highest = np.where(counts > 0, means, -np.inf).argmax(axis=0)
     places, names = np.arange(len(rows)), np.array(list(map(str, sample.classes.tolist())))
-    widths = [len(columns.indicated(n)) if n in columns.levels else 1 for n in columns.names]
+    widths = columns.widths
     table = {
         "place": places,
         "name": columns.coded,

@@ -1,7 +1,5 @@
 """Discriminants that are linear in functions of the columns."""
 
-import functools
-import operator
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -23,6 +21,7 @@ from minrisk.core.errors import InputError, require_choice, require_count, requi
 from minrisk.core.folds import with_copies
 from minrisk.core.inputs import Sample
 from minrisk.core.moments import Moments
+from minrisk.core.sources import add_up
 from minrisk.decision.link import Link
 from minrisk.densities.neighborhood import Scaling
 from minrisk.geometry.affine import Affine
@@ -135,7 +134,8 @@ class GeneralizedLinear(LinearMachine):
             return Moments.of(values, part.codes, len(part.classes), part.weights)
 
         size = max(block_size(terms), 512 * len(sample.classes))
-        return functools.reduce(operator.add, map_blocks(of_block, len(sample.X), size))
+        total: Moments = add_up(map_blocks(of_block, len(sample.X), size))
+        return total
 
     def _potential_settings(self) -> tuple[float | str | None, float | None]:
         """The width and the ridge, with None for "auto", once all the settings are checked."""

@@ -208,7 +208,7 @@ class _Later:
 
 def _merged(sample: Sample, class_weights: Floats) -> Sample:
     """Distinct rows in a fixed order, weighted for their copies and to the classes of the whole."""
-    sample = sample[sample.row_weights > 0]
+    sample = sample.weighty()
     table = np.column_stack([sample.X, sample.codes])
     _, first, copy = np.unique(table, axis=0, return_index=True, return_inverse=True)
     wanted = class_weights / class_weights.sum() * sample.row_weights.sum()
